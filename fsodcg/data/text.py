@@ -1,0 +1,66 @@
+"""Label files as text and JSON, within stated limits."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from fsodcg.errors import InputError
+
+MAX_BYTES = 2_000_000_000
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: a label file may hold {MAX_BYTES:,} bytes at most; split it")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; check the file") from None
+
+
+def read_text(path: Path) -> str:
+    data = read_bytes(path)
+    with parsing(path, "text"):
+        return data.decode(json.detect_encoding(data))  # UTF-8, -16 or -32, with or without a mark
+
+
+def read_json(path: Path) -> Any:
+    with parsing(path, "JSON"):
+        return json.loads(read_text(path), object_hook=_without_outline)
+
+
+@contextmanager
+def parsing(place: object, kind: str) -> Iterator[None]:
+    """Turn whatever a malformed file raises into one line that names the place."""
+    try:
+        yield
+    except InputError:
+        raise
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{place}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+    except RecursionError:
+        raise InputError(f"{place}: nested too deeply to be {kind} labels; export it again") from None
+    except KeyError as error:
+        raise InputError(f"{place}: not valid {kind}, {error} is missing; correct it or export it again") from None
+    except (ValueError, TypeError, AttributeError, IndexError, OverflowError, SyntaxError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(f"{place}: not valid {kind} ({cause}); correct it or export it again") from None
+
+
+def declared_size(width: Any, height: Any) -> tuple[int, int] | None:
+    """Tools write 0 or nothing when they do not know."""
+    try:
+        size = round(float(width)), round(float(height))
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return size if min(size) > 0 else None
+
+
+def _without_outline(item: dict[str, Any]) -> dict[str, Any]:
+    """Outlines are most of a COCO file. Dropping each as it is parsed keeps the memory small."""
+    if item.get("bbox"):
+        item.pop("segmentation", None)
+    return item
