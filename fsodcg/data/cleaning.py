@@ -23,11 +23,13 @@ Located = tuple[Entry, Path | Image.Image, ImageInfo]
 def build_dataset(located: list[Located], labels: Labels) -> Dataset:
     """Clean the boxes of entries whose images are known."""
     problems = labels.problems
+    for entry, _, info in located:
+        _to_pixels(entry, info.size)
     _refuse_other_coordinates(located)
     ids = [entry.id for entry, _, _ in located]
     if None in ids or len(set(ids)) < len(ids):
         if any(id is not None for id in ids):
-            problems.note("image ids repeat, so the images were numbered from 1", located[0][0].source)
+            problems.note("image ids repeat or are missing, so the images were numbered from 1", located[0][0].source)
         ids = [*range(1, len(ids) + 1)]
     samples = [_sample(id, *item, problems) for id, item in zip(ids, located, strict=True) if id is not None]
     categories = _categories(labels.categories, {label for sample in samples for label in sample.labels})
@@ -35,14 +37,24 @@ def build_dataset(located: list[Located], labels: Labels) -> Dataset:
     return Dataset(samples, categories, labels.parents, problems.lines())
 
 
+def _to_pixels(entry: Entry, size: tuple[int, int]) -> None:
+    for index, box in enumerate(entry.boxes if entry.relative else []):
+        # Rounded, so that six decimals of a fraction give back whole pixels.
+        x1, y1, x2, y2 = (round(value * side, 2) for value, side in zip(box.corners, size * 2, strict=True))
+        entry.boxes[index] = box._replace(corners=(x1, y1, x2, y2))
+
+
 def _sample(id: int | str, entry: Entry, image: Path | Image.Image, info: ImageInfo, problems: Problems) -> Sample:
     if info.cut:
         problems.note("the image is truncated (it lacks its last bytes) but was read", image)
-    if entry.size not in (None, info.size):
-        assert entry.size
+    if entry.size and entry.size != info.size:
         sizes = "{} says {}×{}, the image is {}×{}".format(entry, *entry.size, *info.size)
         turned = info.sideways and entry.size == info.size[::-1]
-        what = "the declared size ignores EXIF rotation" if turned else "the declared size is wrong"
+        what = (
+            "the declared size ignores EXIF rotation"
+            if turned
+            else "the declared size is wrong (are these another image's labels?)"
+        )
         problems.note(f"{what}; boxes were read as pixels of the upright image, so look at them", sizes)
     boxes = [kept for box in entry.boxes if (kept := _clean(box, entry, info, problems))]
     if len({box[:2] for box in boxes}) < len(boxes):
@@ -64,9 +76,12 @@ def _clean(box: Box, entry: Entry, info: ImageInfo, problems: Problems) -> Box |
 
     width, height = info.size
     x1, y1, x2, y2 = box.corners
-    if entry.relative:  # rounded, so that six decimals of a fraction give back whole pixels
-        x1, y1, x2, y2 = (round(value, 2) for value in (x1 * width, y1 * height, x2 * width, y2 * height))
-    if not box.label.strip():
+    label = box.label.strip()
+    if "\N{REPLACEMENT CHARACTER}" in label:
+        raise InputError(f'{entry}, {box.place}: the class name "{label}" is not UTF-8; save its file as UTF-8')
+    if label and label != box.label:
+        problems.note("removed spaces around a class name", f'"{box.label}"')
+    if not label:
         return note("dropped a box with no class name")
     if not math.isfinite(x1 + y1 + x2 + y2):
         return note("dropped a box whose corners are not finite numbers")
@@ -78,7 +93,7 @@ def _clean(box: Box, entry: Entry, info: ImageInfo, problems: Problems) -> Box |
     area = box.area
     if min(x1, y1, width - x2, height - y2) < -ROUNDING:
         past = _overshoot((x1, y1, x2, y2), info.size)
-        if info.sideways and _overshoot((x1, y1, x2, y2), (height, width)) <= A_LITTLE < past:
+        if _fits_only_sideways((x1, y1, x2, y2), info):
             raise InputError(
                 f"{entry}, {box.place}: the box fits the image only if its EXIF rotation is ignored; "
                 "label the upright image again, or remove the orientation tag from the image"
@@ -89,7 +104,7 @@ def _clean(box: Box, entry: Entry, info: ImageInfo, problems: Problems) -> Box |
         note(f"clipped a box that runs {'far ' if past > FAR else ''}past the edge of its image")
     if area is None or not 0 < area < math.inf:
         area = (x2 - x1) * (y2 - y1)
-    return Box(box.label, (x1, y1, x2, y2), box.place, box.crowd, area)
+    return Box(label, (x1, y1, x2, y2), box.place, box.crowd, area)
 
 
 def _overshoot(corners: Corners, size: tuple[int, int]) -> float:
@@ -98,13 +113,17 @@ def _overshoot(corners: Corners, size: tuple[int, int]) -> float:
     return max(-x1 / width, -y1 / height, x2 / width - 1, y2 / height - 1)
 
 
+def _fits_only_sideways(corners: Corners, info: ImageInfo) -> bool:
+    return info.sideways and _overshoot(corners, info.size[::-1]) <= A_LITTLE < _overshoot(corners, info.size)
+
+
 def _refuse_other_coordinates(located: list[Located]) -> None:
     """One stray box is a slip. Many mean that the numbers are not what the format says they are."""
     total, far, tiny = 0, [], []
     for entry, _, info in located:
         total += len(entry.boxes)
-        for box in [] if entry.relative or info.sideways else entry.boxes:
-            if _overshoot(box.corners, info.size) > FAR:
+        for box in entry.boxes:
+            if _overshoot(box.corners, info.size) > FAR and not _fits_only_sideways(box.corners, info):
                 far.append(f"{entry}, {box.place}")
             elif 0 < max(box.corners) <= 1 + A_LITTLE and min(info.size) > 8:
                 tiny.append(f"{entry}, {box.place}")

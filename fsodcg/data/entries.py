@@ -1,7 +1,8 @@
 """What label files say, before anything is checked against the images."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -30,7 +31,7 @@ class Entry:
     id: int | str | None = None
     sidecar: bool = True  # the file labels one image and is named after it
     relative: bool = False  # corners are fractions of the image
-    embedded: Image.Image | None = None
+    embedded: Callable[[], Image.Image] | None = None  # loads the file's own copy of the image
 
     def __str__(self) -> str:
         return str(self.source) if self.sidecar else f"{self.source}, image {self.name}"
@@ -42,13 +43,13 @@ class Problems:
     SHOWN = 10
 
     def __init__(self) -> None:
-        self.places: dict[str, list[str]] = defaultdict(list)
+        self.places: dict[str, dict[str, None]] = defaultdict(dict)  # each an ordered set
 
     def note(self, what: str, place: object) -> None:
-        self.places[what].append(str(place))
+        self.places[what][str(place)] = None
 
     def lines(self) -> list[str]:
-        return [f"{what}: {some(places, self.SHOWN)}" for what, places in self.places.items()]
+        return [f"{what}: {some([*places], self.SHOWN)}" for what, places in self.places.items()]
 
 
 @dataclass
@@ -71,3 +72,17 @@ def enclose(xs: Sequence[float], ys: Sequence[float]) -> Corners:
     """Return the smallest box that holds the points."""
     spoilt = 0 * (sum(xs) + sum(ys))  # min and max would skip a NaN
     return min(xs) + spoilt, min(ys), max(xs), max(ys)
+
+
+def rotate(corners: Corners, degrees: float) -> Corners:
+    """Return the smallest upright box that holds this one, turned about its centre."""
+    if not degrees:
+        return corners
+    x1, y1, x2, y2 = corners
+    cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    width, height = x2 - x1, y2 - y1
+    return centred((x1 + x2) / 2, (y1 + y2) / 2, width * cos + height * sin, width * sin + height * cos)
+
+
+def centred(x: float, y: float, width: float, height: float) -> Corners:
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2

@@ -2,6 +2,7 @@
 
 import io
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -30,6 +31,9 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 
+# Pillow warns from 89 megapixels, which phones exceed. MAX_PIXELS is the limit that holds here.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
 
 @dataclass(frozen=True)
 class ImageInfo:
@@ -56,12 +60,10 @@ def load_image(source: Any) -> Image.Image:
 def inspect_image(path: Path) -> ImageInfo:
     """Describe an image file. One that ends as its format should is not decoded."""
     with _opened(path) as stored:
-        sideways = stored.getexif().get(ExifTags.Base.Orientation, 1) if stored.format == "TIFF" else 0
-        width, height = stored.size
-        if _orientation(stored) >= 5:
-            width, height, sideways = height, width, 5
+        sideways = _orientation(stored) >= 5
+        width, height = stored.size[::-1] if sideways else stored.size
         cut = not _ends_well(path, stored.format) and _decode(stored, path) is not stored
-        return ImageInfo((width, height), sideways >= 5, cut)
+        return ImageInfo((width, height), sideways, cut)
 
 
 def to_numpy(values: Any) -> np.ndarray:
@@ -76,8 +78,7 @@ def to_numpy(values: Any) -> np.ndarray:
 def _opened(source: Any) -> Iterator[Image.Image]:
     name = "the embedded image" if isinstance(source, io.IOBase) else source
     try:
-        Image.init()
-        with Image.open(source, formats=[decoder for decoder in _DECODERS if decoder in Image.OPEN]) as stored:
+        with Image.open(source, formats=_DECODERS) as stored:
             _check_size(stored.size)
             yield stored
     except InputError as error:
@@ -113,10 +114,10 @@ def _decode(stored: Image.Image, source: Any) -> Image.Image:
     except OSError:
         if _ENDINGS.get(stored.format or "") != _JPEG_END or isinstance(source, io.IOBase):
             raise
-    # Pillow's own switch for cut files is global. Given an end marker, the decoder paints what is missing flat.
+    # Pillow's own switch for cut files is global. Given an end marker, the decoder paints what is missing grey.
     mended = Image.open(io.BytesIO(Path(source).read_bytes() + _JPEG_END))
-    pixels = np.asarray(mended.convert("L"))
-    lost = np.cumprod((pixels == pixels[-1, -1]).all(axis=1)[::-1]).mean()
+    pixels = np.asarray(mended).reshape(mended.height, -1)
+    lost = np.cumprod(((pixels.min(axis=1) >= 126) & (pixels.max(axis=1) <= 129))[::-1]).mean()
     if lost > MAX_LOST:
         raise InputError(f"the file is cut short and lacks {lost:.0%} of the picture; copy it again")
     return mended

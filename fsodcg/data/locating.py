@@ -5,38 +5,22 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
 from fsodcg.data.entries import Entry, some
 from fsodcg.errors import InputError
 
-IMAGE_SUFFIXES = {
-    f".{suffix}"
-    for suffix in [
-        "jpg",
-        "jpeg",
-        "jpe",
-        "jfif",
-        "mpo",
-        "png",
-        "bmp",
-        "gif",
-        "tif",
-        "tiff",
-        "webp",
-        "avif",
-        "jp2",
-        "pgm",
-        "ppm",
-        "heic",
-        "heif",
-    ]
-}
+_IMAGE_SUFFIX = re.compile(r"\.(jpe?g|jfif|mpo|png|bmp|gif|tiff?|webp|avif|jp2|p[gp]m|hei[cf])$", re.IGNORECASE)
 _IMAGE_FOLDER = re.compile(r"(jpeg|png)?_?(images?|imgs?|photos?|pictures?)|obj_\w+_data", re.IGNORECASE)
 _LABEL_FOLDER = re.compile(r".*(label|annot|xml|json|txt).*|anns?|yolo|voc|coco|shots", re.IGNORECASE)
 # Masks and previews carry the names of the photos that they were made from.
 _DERIVED_FOLDER = re.compile(r"segmentation(class|object)\w*|masks?|.*visuali[sz]ations?", re.IGNORECASE)
+# Label Studio puts a hash before the name of an upload, and a query before the name of a local file.
+_TOOL_PREFIX = re.compile(r"^(.*\?d=|(.*[/\\])?[0-9a-f]{8}(-|__))")
+
+_Place = tuple[tuple[Path, ...], bool]  # folders, and whether their subfolders count
 
 
 def walk(folder: Path, deep: bool = True) -> Iterator[Path]:
@@ -53,7 +37,7 @@ def walk(folder: Path, deep: bool = True) -> Iterator[Path]:
 
 
 def is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
+    return bool(_IMAGE_SUFFIX.search(path.name))
 
 
 def is_photo(path: Path) -> bool:
@@ -67,9 +51,17 @@ def folded(name: str) -> str:
 
 def stem_of(name: str) -> str:
     """The key that an image and its label file share, from a name or path written on any system."""
-    last = _parts(name)[-1]
-    stem, dot, suffix = last.rpartition(".")
-    return stem if dot + suffix in IMAGE_SUFFIXES else last
+    return _IMAGE_SUFFIX.sub("", _parts(name)[-1])
+
+
+def shared_start(first: Iterable[str], second: Iterable[str]) -> int:
+    """Count the leading parts that two paths have in common."""
+    return len([*takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))])
+
+
+def subfolders(folder: Path) -> list[Path]:
+    _, names, _ = next(os.walk(folder), ("", [], []))
+    return [folder / name for name in sorted(names)]
 
 
 class ImageFinder:
@@ -77,51 +69,58 @@ class ImageFinder:
 
     def __init__(self, root: Path, images: Path | None) -> None:
         self.root, self.images = root, images
-        self._places: dict[Path, list[tuple[tuple[Path, ...], bool]]] = {}
-        self._listings: dict[tuple[tuple[Path, ...], bool], dict[str, list[Path]]] = {}
+        self._places: dict[Path, list[_Place]] = {}
+        self._listings: dict[_Place, dict[str, list[Path]]] = {}
 
     def find(self, entry: Entry) -> Path | None:
         # Renaming a pair of files leaves the old name inside the label file, so the file's own name comes first.
-        names = [entry.source.stem] * entry.sidecar + [entry.name, unquote(entry.name)]
-        for name in filter(None, names):
+        own = [f"{entry.source.stem}.jpg", entry.source.stem] if entry.sidecar else []
+        if found := self._search(own, entry):
+            return found
+        written = self.as_written(entry)
+        if os.path.isfile(written):  # noqa: PTH113 (Path's own raises on a name that is too long)
+            return Path(os.path.normpath(written))
+        name = unquote(entry.name or entry.source.stem)
+        return self._search([entry.name, name, _TOOL_PREFIX.sub("", name)], entry)
+
+    def as_written(self, entry: Entry) -> Path:
+        """Where the image is if its label file is right."""
+        name = entry.name.replace("\\", "/")
+        return self.images / name.lstrip("./") if self.images else entry.source.parent / name
+
+    def _search(self, names: list[str], entry: Entry) -> Path | None:
+        for stem in map(stem_of, filter(None, names)):
             for place in self._places_for(entry):
-                if matches := self._listing(*place).get(stem_of(name)):
+                if matches := self._listing(place).get(stem):
                     return _choose(matches, entry)
-        if entry.name and not self.images:
-            written = entry.source.parent / entry.name.replace("\\", "/")
-            if os.path.isfile(written):  # noqa: PTH113 (unlike Path's, it takes any string)
-                return written
         return None
 
-    def _places_for(self, entry: Entry) -> list[tuple[tuple[Path, ...], bool]]:
-        """Groups of folders, best first, each with whether to look in their subfolders."""
+    def _places_for(self, entry: Entry) -> list[_Place]:
         key = entry.source.parent if entry.sidecar else entry.source
         if key not in self._places:
-            self._places[key] = [((self.images,), True)] if self.images else self._usual_places(entry)
+            self._places[key] = [((self.images,), True)] if self.images else _usual_places(entry, self.root)
         return self._places[key]
 
-    def _usual_places(self, entry: Entry) -> list[tuple[tuple[Path, ...], bool]]:
-        home = entry.source.parent
-        twins = _twins(home)
-        if entry.sidecar and twins:  # looking further could find another split's image of the same name
-            return [((home,), False), (twins, False), (twins, True)]
-        words = _words(entry.source.stem)
-        around = [home, *home.parents[:2]]
-        named = [
-            tuple(sub for sub in _subfolders(folder) if _IMAGE_FOLDER.fullmatch(sub.name) or folded(sub.name) in words)
-            for folder in around
-        ]
-        beside = [named[0], (home,)] if home != self.root and named[0] else [named[0], (home,), *named[1:]]
-        wider = [home.parent] if _LABEL_FOLDER.fullmatch(home.name) else []
-        places = [(group, True) for group in (*beside, tuple(wider), (self.root,))]
-        return [((home,), False), *places] if entry.sidecar else [*places[1:2], *places[2:]]
-
-    def _listing(self, folders: tuple[Path, ...], deep: bool) -> dict[str, list[Path]]:
-        if (folders, deep) not in self._listings:
-            listing = self._listings[folders, deep] = defaultdict(list)
+    def _listing(self, place: _Place) -> dict[str, list[Path]]:
+        if place not in self._listings:
+            folders, deep = place
+            listing = self._listings[place] = defaultdict(list)
             for path in (path for folder in folders for path in walk(folder, deep) if is_image(path)):
                 listing[stem_of(path.name)].append(path)
-        return self._listings[folders, deep]
+        return self._listings[place]
+
+
+def _usual_places(entry: Entry, root: Path) -> list[_Place]:
+    home = entry.source.parent
+    if entry.sidecar and (twins := _twins(home)):  # further off lie other splits, whose images may have these names
+        return [((home,), False), (twins, False), ((home, *twins), True)]
+    words = _words(entry.source.stem)  # instances_val2017.json names the folder val2017
+    here, *above = (
+        tuple(sub for sub in subfolders(folder) if _IMAGE_FOLDER.fullmatch(sub.name) or folded(sub.name) in words)
+        for folder in (home, *home.parents[:2])
+    )
+    siblings = (home.parent,) if _LABEL_FOLDER.fullmatch(home.name) else ()
+    return [((home,), False), *((group, True) for group in (here, (home,), *above, siblings, (root,)))]
 
 
 def _choose(matches: list[Path], entry: Entry) -> Path:
@@ -132,10 +131,10 @@ def _choose(matches: list[Path], entry: Entry) -> Path:
     context = {*map(folded, entry.source.parent.parts), *_words(entry.source.stem)}
 
     def fit(path: Path) -> tuple[bool, int, bool, bool, int]:
-        shared = len(os.path.commonprefix([written, _parts(str(path))[::-1]]))  # type: ignore[arg-type]
+        shared = shared_start(written, _parts(str(path))[::-1])
         exact = entry.name.endswith(path.name) or path.stem == entry.source.stem
-        foreign = sum(folded(part) not in context for part in path.parent.parts)
-        return is_photo(path), shared, exact, path.name == entry.source.stem, -foreign
+        near = len(context.intersection(map(folded, path.parent.parts)))
+        return is_photo(path), shared, exact, path.name == entry.source.stem, near
 
     best = max(map(fit, matches))
     tied = {path.resolve(): path for path in matches if fit(path) == best}
@@ -152,18 +151,11 @@ def _twins(home: Path) -> tuple[Path, ...]:
     for folder in (home, *home.parents[:2]):
         if _LABEL_FOLDER.fullmatch(folder.name):
             mirrors = (
-                sub / home.relative_to(folder)
-                for sub in _subfolders(folder.parent)
-                if _IMAGE_FOLDER.fullmatch(sub.name)
+                sub / home.relative_to(folder) for sub in subfolders(folder.parent) if _IMAGE_FOLDER.fullmatch(sub.name)
             )
             if twins := tuple(mirror for mirror in mirrors if mirror.is_dir()):
                 return twins
     return ()
-
-
-def _subfolders(folder: Path) -> Iterable[Path]:
-    _, names, _ = next(os.walk(folder), ("", [], []))
-    return (folder / name for name in sorted(names))
 
 
 def _hidden(name: str) -> bool:

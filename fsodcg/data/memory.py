@@ -39,9 +39,10 @@ def _locate(item: Any, place: str) -> Located:
 
 def _boxes(boxes: Any, names: Any, place: str) -> list[Box]:
     try:
-        rows = to_numpy(boxes).astype(np.float64)
-        corners = [(x1, y1, x2, y2) for x1, y1, x2, y2 in np.atleast_2d(rows).tolist()] if rows.size else []
-        np.array(corners).reshape(len(corners), 4)
+        rows = np.atleast_2d(to_numpy(boxes)).astype(np.float64)
+        corners = (
+            [(float(x1), float(y1), float(x2), float(y2)) for x1, y1, x2, y2 in rows.tolist()] if rows.size else []
+        )
     except (TypeError, ValueError):
         raise InputError(f"{place}: the boxes are not rows of four numbers; give [[x1, y1, x2, y2], ...]") from None
     names = [names] * len(corners) if isinstance(names, str) or not isinstance(names, Iterable) else list(names)

@@ -6,24 +6,22 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from yaml import YAMLError
+
 from fsodcg.errors import InputError
 
 MAX_BYTES = 2_000_000_000
 
 
-def read_bytes(path: Path) -> bytes:
+def read_text(path: Path) -> str:
+    """Decode UTF-8, -16 or -32. Other bytes are harmless in a stale path; `cleaning` refuses them in a class name."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: a label file may hold {MAX_BYTES:,} bytes at most; split it")
-        return path.read_bytes()
+        data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the file") from None
-
-
-def read_text(path: Path) -> str:
-    data = read_bytes(path)
-    with parsing(path, "text"):
-        return data.decode(json.detect_encoding(data))  # UTF-8, -16 or -32, with or without a mark
+    return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def read_json(path: Path) -> Any:
@@ -38,14 +36,11 @@ def parsing(place: object, kind: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{place}, line {line}: not UTF-8 text; save the file as UTF-8") from None
     except RecursionError:
         raise InputError(f"{place}: nested too deeply to be {kind} labels; export it again") from None
     except KeyError as error:
         raise InputError(f"{place}: not valid {kind}, {error} is missing; correct it or export it again") from None
-    except (ValueError, TypeError, AttributeError, IndexError, OverflowError, SyntaxError) as error:
+    except (ValueError, TypeError, AttributeError, IndexError, OverflowError, SyntaxError, YAMLError) as error:
         cause = " ".join(str(error).split())[:200]
         raise InputError(f"{place}: not valid {kind} ({cause}); correct it or export it again") from None
 
@@ -57,6 +52,10 @@ def declared_size(width: Any, height: Any) -> tuple[int, int] | None:
     except (TypeError, ValueError, OverflowError):
         return None
     return size if min(size) > 0 else None
+
+
+def is_set(flag: object) -> bool:
+    return str(flag).strip().lower() in ("1", "1.0", "true", "yes")
 
 
 def _without_outline(item: dict[str, Any]) -> dict[str, Any]:

@@ -1,1 +1,4 @@
-"""One reader a format. Each records what its files say; finding images and cleaning boxes happen elsewhere."""
+"""One reader a format, each with `recognises(file, text)` and `read(files, labels)`.
+
+A reader records what its files say. Finding the images and cleaning the boxes happen elsewhere, once for all.
+"""

@@ -1,65 +1,98 @@
 """COCO JSON: one file that lists images, categories and `xywh` boxes."""
 
+import re
 from pathlib import Path
 from typing import Any
 
-from fsodcg.data.entries import Box, Corners, Entry, Labels, enclose
-from fsodcg.data.text import declared_size, parsing
+from fsodcg.data.entries import Box, Corners, Entry, Labels, enclose, rotate, some
+from fsodcg.data.text import declared_size, is_set, parsing, read_json
 from fsodcg.errors import InputError
 
+_LISTS = re.compile(r'"(images|annotations)"\s*:\s*\[')
 
-def read(file: Path, content: dict[str, Any], labels: Labels) -> None:
-    with parsing(file, "COCO"):
-        names = _read_categories(file, content["categories"], labels)
-        entries = _read_images(file, content["images"])
-        annotations = list(content.get("annotations") or [])
+
+def recognises(file: Path, text: str) -> bool:
+    return file.suffix.lower() == ".json" and bool(re.match(r"\s*\{", text) and _LISTS.search(text))
+
+
+def read(files: list[Path], labels: Labels) -> None:
+    for file in files:
+        with parsing(file, "COCO"):
+            _read_file(file, read_json(file), labels)
+
+
+def _read_file(file: Path, content: dict[str, Any], labels: Labels) -> None:
+    categories, entries = _by_id(file, content["categories"], "name"), _read_images(file, content["images"])
+    names = {key: str(category["name"]) for key, category in categories.items()}
     labels.entries += entries.values()
-    for number, annotation in enumerate(annotations, 1):
+    used = set()
+    for number, annotation in enumerate(content.get("annotations") or [], 1):
         place = f"annotation {number}"
         with parsing(f"{file}, {place}", "COCO"):
-            entry, name = entries.get(_key(annotation["image_id"])), names.get(_key(annotation["category_id"]))
-            if name is None:
+            entry, key = entries.get(_key(annotation["image_id"])), _key(annotation["category_id"])
+            if key not in names:
                 raise InputError(
-                    f"{file}, {place}: category_id {annotation['category_id']} is not among the categories "
-                    f"({', '.join(list(names)[:10])}); add it, or check whether the ids count from 0 or 1"
+                    f"{file}, {place}: category_id {key} is not among the categories ({some([*names], 10)}); "
+                    "add it, or check whether the ids count from 0 or from 1"
                 )
+            used.add(key)
+            if annotation.get("id") == 0:
+                labels.problems.note("annotation ids start at 0, which is fine here but misleads pycocotools", file)
             if entry is None:
                 labels.problems.note("dropped a box whose image_id is not among the images", f"{file}, {place}")
             elif (corners := _corners(annotation)) is None:
                 labels.problems.note("dropped an annotation that has no box or polygon", f"{file}, {place}")
             else:
-                crowd = str(annotation.get("iscrowd")).lower() in ("1", "1.0", "true")
-                area = annotation.get("area")
-                entry.boxes.append(Box(name, corners, place, crowd, area if isinstance(area, int | float) else None))
+                area = annotation["area"] if isinstance(annotation.get("area"), int | float) else None
+                entry.boxes.append(Box(names[key], corners, place, is_set(annotation.get("iscrowd")), area))
+    _declare(categories, used, labels)
 
 
-def _read_categories(file: Path, categories: list[dict[str, Any]], labels: Labels) -> dict[str, str]:
-    names: dict[str, str] = {}
-    for category in categories:
-        name = str(category["name"])
-        if names.setdefault(_key(category["id"]), name) != name:
-            raise InputError(f"{file}: two categories have the id {category['id']}; give each its own")
-        labels.categories.setdefault(name, category["id"])
-        if category.get("supercategory") not in (None, "", "none"):
-            labels.parents[name] = str(category["supercategory"])
-    return names
+def _declare(categories: dict[str, dict[str, Any]], used: set[str], labels: Labels) -> None:
+    ids: dict[str, str] = {}
+    for key, category in categories.items():
+        name = str(category["name"]).strip()
+        if key in used and ids.get(name) in used:
+            labels.problems.note("two categories have one name, and were merged", f'"{name}"')
+        elif key in used or name not in ids:  # Roboflow's unused root may be named like a class
+            ids[name] = key
+    for name, key in ids.items():
+        labels.categories.setdefault(name, categories[key]["id"])
+        if (parent := categories[key].get("supercategory")) not in (None, "", "none"):
+            labels.parents[name] = str(parent)
 
 
 def _read_images(file: Path, images: list[dict[str, Any]]) -> dict[str, Entry]:
-    entries: dict[str, Entry] = {}
-    for image in images:
-        name = str(image.get("file_name") or image.get("coco_url") or image["file_name"])
-        size = declared_size(image.get("width"), image.get("height"))
-        entry = Entry(file, name, size=size, id=image["id"], sidecar=False)
-        if entries.setdefault(_key(image["id"]), entry).name != name:
-            raise InputError(f"{file}: two images have the id {image['id']} (one is {name}); give each its own")
-    return entries
+    return {
+        key: Entry(
+            file,
+            image["file_name"].strip(),
+            size=declared_size(image.get("width"), image.get("height")),
+            id=image["id"] if isinstance(image["id"], int | str) else key,
+            sidecar=False,
+        )
+        for key, image in _by_id(file, images, "file_name").items()
+    }
+
+
+def _by_id(file: Path, items: list[dict[str, Any]], name: str) -> dict[str, dict[str, Any]]:
+    """Index a list, which may repeat an item (TFA's shot files do) but may not give one id to two."""
+    found: dict[str, dict[str, Any]] = {}
+    for item in items:
+        first = found.setdefault(_key(item["id"]), item)
+        if first[name] != item[name]:
+            raise InputError(
+                f"{file}: {first[name]} and {item[name]} have the same id, {item['id']}; give each its own"
+            )
+    return found
 
 
 def _corners(annotation: dict[str, Any]) -> Corners | None:
     if annotation.get("bbox"):
         x, y, width, height = map(float, annotation["bbox"])
-        return x, y, x + width, y + height
+        attributes = annotation.get("attributes")  # where CVAT keeps the angle of a turned box
+        degrees = attributes.get("rotation") if isinstance(attributes, dict) else 0
+        return rotate((x, y, x + width, y + height), float(degrees or 0))
     outlines = annotation.get("segmentation")
     if isinstance(outlines, list) and (points := [float(value) for outline in outlines for value in outline]):
         return enclose(points[::2], points[1::2])

@@ -1,0 +1,56 @@
+"""YOLO text: one file an image, one row a box, in fractions of the image."""
+
+import math
+import re
+from pathlib import Path
+
+from fsodcg.data.entries import Box, Corners, Entry, Labels, centred, enclose
+from fsodcg.data.formats.yolo_names import Names, find_names
+from fsodcg.data.text import parsing, read_text
+from fsodcg.errors import InputError
+
+_ROW = re.compile(r"(?:[ \t,;]+[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan|inf)\b){3}", re.IGNORECASE)
+_MAX_FRACTION = 1.5  # a box may run past the edge, but a larger number is in pixels
+
+
+def recognises(file: Path, text: str) -> bool:
+    return file.suffix.lower() == ".txt" and not file.name.startswith("README") and bool(_ROW.search(text[:2000]))
+
+
+def read(files: list[Path], labels: Labels) -> None:
+    names: dict[Path, Names] = {}
+    for file in files:
+        if file.parent not in names:
+            names[file.parent] = find_names(file.parent, labels)
+        entry = Entry(file, relative=True)
+        labels.entries.append(entry)
+        for number, line in enumerate(read_text(file).splitlines(), 1):
+            if cells := _cells(line):
+                place = f"{file}, line {number}"
+                with parsing(place, "YOLO"):
+                    index, *values = map(float, cells)
+                    corners = _corners(values, names[file.parent].keypoints, place, labels)
+                    entry.boxes.append(Box(names[file.parent].of(index, place), corners, f"line {number}"))
+
+
+def _cells(line: str) -> list[str]:
+    """Commas part the numbers if these have points, and mark decimals otherwise."""
+    row = line.partition("#")[0].replace(";", " ")
+    return row.replace(",", " " if "." in row or len(row.split()) < 2 or ", " in row else ".").split()
+
+
+def _corners(values: list[float], keypoints: bool, place: str, labels: Labels) -> Corners:
+    if len(values) < 4:
+        raise ValueError("a row needs a class, centre x, centre y, width and height")
+    visibility = set(values[6::3])
+    if keypoints or (len(values) % 3 == 1 and 2 in visibility and visibility <= {0, 1, 2}):
+        values = values[:4]
+    elif len(values) % 2:
+        labels.problems.note("ignored a last column, taken for a score or a track id", place)
+        values = values[:-1]
+    if any(_MAX_FRACTION < abs(value) < math.inf for value in values):
+        raise InputError(
+            f"{place}: {max(values, key=abs):g} is a pixel value, but YOLO takes fractions from 0 to 1; "
+            "divide by the image's width and height"
+        )
+    return centred(*values) if len(values) == 4 else enclose(values[::2], values[1::2])
