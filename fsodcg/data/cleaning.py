@@ -82,14 +82,17 @@ def _clean(box: Box, entry: Entry, info: ImageInfo, problems: Problems) -> Box |
     if label and label != box.label:
         problems.note("removed spaces around a class name", f'"{box.label}"')
     if not label:
-        return note("dropped a box with no class name")
+        note("dropped a box with no class name")
+        return None
     if not math.isfinite(x1 + y1 + x2 + y2):
-        return note("dropped a box whose corners are not finite numbers")
+        note("dropped a box whose corners are not finite numbers")
+        return None
     if x1 > x2 or y1 > y2:
         note("put swapped corners in order")
         (x1, x2), (y1, y2) = sorted((x1, x2)), sorted((y1, y2))
     if x1 == x2 or y1 == y2:
-        return note("dropped a box with no area (a point or a line)")
+        note("dropped a box with no area (a point or a line)")
+        return None
     area = box.area
     if min(x1, y1, width - x2, height - y2) < -ROUNDING:
         past = _overshoot((x1, y1, x2, y2), info.size)
@@ -100,7 +103,8 @@ def _clean(box: Box, entry: Entry, info: ImageInfo, problems: Problems) -> Box |
             )
         x1, y1, x2, y2, area = max(x1, 0), max(y1, 0), min(x2, width), min(y2, height), None
         if x1 >= x2 or y1 >= y2:
-            return note("dropped a box that lies outside its image")
+            note("dropped a box that lies outside its image")
+            return None
         note(f"clipped a box that runs {'far ' if past > FAR else ''}past the edge of its image")
     if area is None or not 0 < area < math.inf:
         area = (x2 - x1) * (y2 - y1)
@@ -125,7 +129,7 @@ def _refuse_other_coordinates(located: list[Located]) -> None:
         for box in entry.boxes:
             if _overshoot(box.corners, info.size) > FAR and not _fits_only_sideways(box.corners, info):
                 far.append(f"{entry}, {box.place}")
-            elif 0 < max(box.corners) <= 1 + A_LITTLE and min(info.size) > 8:
+            elif max(box.corners) <= 1 + A_LITTLE and any(value % 1 for value in box.corners):
                 tiny.append(f"{entry}, {box.place}")
     if tiny and len(tiny) > total / 2:
         raise InputError(f"{some(tiny, 1)}: the corners are fractions of the image; give them in pixels")

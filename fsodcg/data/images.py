@@ -176,6 +176,6 @@ def _to_bytes(array: np.ndarray) -> np.ndarray:
     slack = 1.25 if array.dtype.kind == "f" else 1
     unit = array.dtype.kind in "bf" and high <= slack
     white = 1 if unit else 2 ** max(8, int(high / slack).bit_length()) - 1
-    if low < (1 - slack) * white:
+    if low < (1 - slack) * max(high, 1):
         raise InputError(f"the image has pixel values down to {low:g}; undo any normalisation first")
     return (array.astype(np.float32) * (255 / white)).round().clip(0, 255).astype(np.uint8)

@@ -15,6 +15,7 @@ from fsodcg.errors import InputError
 _IMAGE_SUFFIX = re.compile(r"\.(jpe?g|jfif|mpo|png|bmp|gif|tiff?|webp|avif|jp2|p[gp]m|hei[cf])$", re.IGNORECASE)
 _IMAGE_FOLDER = re.compile(r"(jpeg|png)?_?(images?|imgs?|photos?|pictures?)|obj_\w+_data", re.IGNORECASE)
 _LABEL_FOLDER = re.compile(r".*(label|annot|xml|json|txt).*|anns?|yolo|voc|coco|shots", re.IGNORECASE)
+_SPLIT = re.compile(r"(train|val|test)(ing|id|idation)?")
 # Masks and previews carry the names of the photos that they were made from.
 _DERIVED_FOLDER = re.compile(r"segmentation(class|object)\w*|masks?|.*visuali[sz]ations?", re.IGNORECASE)
 # Label Studio puts a hash before the name of an upload, and a query before the name of a local file.
@@ -91,7 +92,8 @@ class ImageFinder:
     def _search(self, names: list[str], entry: Entry) -> Path | None:
         for stem in map(stem_of, filter(None, names)):
             for place in self._places_for(entry):
-                if matches := self._listing(place).get(stem):
+                named = self._listing(place).get(stem, [])
+                if matches := [path for path in named if self.images or not _in_other_split(path, entry.source)]:
                     return _choose(matches, entry)
         return None
 
@@ -112,7 +114,7 @@ class ImageFinder:
 
 def _usual_places(entry: Entry, root: Path) -> list[_Place]:
     home = entry.source.parent
-    if entry.sidecar and (twins := _twins(home)):  # further off lie other splits, whose images may have these names
+    if entry.sidecar and (twins := _twins(home)):  # images further off that have these names are others
         return [((home,), False), (twins, False), ((home, *twins), True)]
     words = _words(entry.source.stem)  # instances_val2017.json names the folder val2017
     here, *above = (
@@ -144,6 +146,14 @@ def _choose(matches: list[Path], entry: Entry) -> Path:
             "remove or rename the others, or give the right folder with --images"
         )
     return next(iter(tied.values()))
+
+
+def _in_other_split(image: Path, labels: Path) -> bool:
+    ours, theirs = (
+        {match[1] for part in path.parent.parts if (match := _SPLIT.fullmatch(part.lower()))}
+        for path in (labels, image)
+    )
+    return bool(ours - theirs and theirs - ours)
 
 
 def _twins(home: Path) -> tuple[Path, ...]:

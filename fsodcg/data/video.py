@@ -20,7 +20,7 @@ def read_frames(path: Path | str) -> Iterator[Image.Image]:
 
     try:
         # An absolute path, so that FFmpeg cannot take the start of a name for a protocol.
-        with av.open(str(Path(path).absolute()), metadata_errors="replace") as container:
+        with av.open(str(Path(path).absolute())) as container:
             if not container.streams.video:
                 raise InputError(f"{path}: the file has no picture; give a video")
             for frame in container.decode(video=0):
