@@ -18,7 +18,7 @@ def check(data: Path, images: Path | None, as_json: bool, out: Path | None) -> i
         problems = [*problems, f"boxes marked crowd or difficult, which are neither taught nor scored: {crowd}"]
     if as_json:
         report = {"images": len(dataset.samples), "boxes": classes.total(), "classes": classes, "problems": problems}
-        print(json.dumps(report, ensure_ascii=False))
+        print(json.dumps(report))
         return 0
     print(f"Images: {len(dataset.samples)}\nBoxes: {classes.total()}")
     for name, count in classes.items():

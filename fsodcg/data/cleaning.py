@@ -11,6 +11,7 @@ from PIL import Image
 from fsodcg.data.dataset import Dataset, Sample
 from fsodcg.data.entries import Box, Corners, Entry, Labels, Problems, some
 from fsodcg.data.images import ImageInfo
+from fsodcg.data.text import class_name
 from fsodcg.errors import InputError
 
 ROUNDING = 0.05  # pixels past the edge that are left alone, so that scores equal pycocotools'
@@ -76,11 +77,11 @@ def _clean(box: Box, entry: Entry, info: ImageInfo, problems: Problems) -> Box |
 
     width, height = info.size
     x1, y1, x2, y2 = box.corners
-    label = box.label.strip()
+    label = class_name(box.label)
     if "\N{REPLACEMENT CHARACTER}" in label:
         raise InputError(f'{entry}, {box.place}: the class name "{label}" is not UTF-8; save its file as UTF-8')
     if label and label != box.label:
-        problems.note("removed spaces around a class name", f'"{box.label}"')
+        problems.note("removed stray spaces from a class name", repr(box.label))
     if not label:
         note("dropped a box with no class name")
         return None
@@ -127,7 +128,7 @@ def _refuse_other_coordinates(located: list[Located]) -> None:
     for entry, _, info in located:
         total += len(entry.boxes)
         for box in entry.boxes:
-            if _overshoot(box.corners, info.size) > FAR and not _fits_only_sideways(box.corners, info):
+            if FAR < _overshoot(box.corners, info.size) < math.inf and not _fits_only_sideways(box.corners, info):
                 far.append(f"{entry}, {box.place}")
             elif max(box.corners) <= 1 + A_LITTLE and any(value % 1 for value in box.corners):
                 tiny.append(f"{entry}, {box.place}")

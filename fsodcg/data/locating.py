@@ -45,6 +45,11 @@ def is_photo(path: Path) -> bool:
     return is_image(path) and not _DERIVED_FOLDER.fullmatch(path.parent.name)
 
 
+def is_layout(folder: Path) -> bool:
+    """Whether a folder is named like an inner part of a data set, such as `labels` or `train`."""
+    return any(pattern.fullmatch(folder.name.lower()) for pattern in (_LABEL_FOLDER, _IMAGE_FOLDER, _SPLIT))
+
+
 def folded(name: str) -> str:
     """A name as Windows and macOS compare it."""
     return unicodedata.normalize("NFC", name).casefold()

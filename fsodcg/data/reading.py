@@ -24,14 +24,14 @@ def read_dataset(path: Path | str, images: Path | str | None = None, inspect: bo
     path = data_root(_existing(path))
     images = _existing(images) if images else None
     labels = read_labels(path, images)
-    if not labels.entries:
-        raise InputError(f"{path}: the labels list no images; export them again")
     finder = ImageFinder(path if path.is_dir() else path.parent, images)
     pairs = _pair(labels, finder, inspect)
     located = [item for entry, image in pairs if (item := _open(entry, image, inspect, labels.problems))]
     if not located:
         if unreadable := labels.problems.places.get(_UNREADABLE):
             raise InputError(next(iter(unreadable)))
+        if not any(entry.name or entry.boxes for entry in labels.entries):
+            raise InputError(f"{path}: the labels are empty; export them again")
         raise InputError(f"{path}: no image was found (for {some(labels.entries, 1)}); give their folder with --images")
     if path.is_dir():
         _note_extent(path, pairs, labels.problems)

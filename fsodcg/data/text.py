@@ -1,8 +1,10 @@
 """Label files as text and JSON, within stated limits."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +54,12 @@ def declared_size(width: Any, height: Any) -> tuple[int, int] | None:
     except (TypeError, ValueError, OverflowError):
         return None
     return size if min(size) > 0 else None
+
+
+@lru_cache(maxsize=4096, typed=True)
+def class_name(written: object) -> str:
+    """A name without what cannot be seen in it: control characters, and spaces that are doubled or at its ends."""
+    return "" if written is None else re.sub(r"[\s\x00-\x1f\x7f\ufeff]+", " ", str(written)).strip()
 
 
 def is_set(flag: object) -> bool:

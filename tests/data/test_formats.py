@@ -230,3 +230,11 @@ def test_labelme_shapes_and_embedded_image(files, new_files, rows):
     assert rows(dataset) == [("a", 45, 45, 55, 55), ("b", 1, 2, 9, 8), ("c", 10, 5, 30, 40)]
     assert dataset.samples[0].image.size == (200, 100)
     assert "shape 4" in dataset.problems[0]
+
+
+def test_names_from_further_off_are_pointed_out(files):
+    files.image("pets/a.jpg")
+    names = files.write("classes.txt", "traffic\N{NO-BREAK SPACE}light")
+    dataset = read_dataset(files.write("pets/a.txt", "0 .5 .5 .5 .5"))
+    assert dataset.categories == {"traffic light": 0}
+    assert str(names) in dataset.problems[0]

@@ -97,6 +97,7 @@ def test_half_a_file_is_refused(tmp_path, name, read):
         read(file)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [13_000, 100_000])
 def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
     file = tmp_path / "huge.png"

@@ -153,7 +153,7 @@ def test_boxes_are_mended_or_dropped_and_each_is_named(files, rows):
     assert rows(dataset) == [CAT, ("Cat", 0, 10, 200, 50)]
     for number, what in enumerate(("swapped", "clipped", "no area", "not finite", "outside", "no class name"), 1):
         assert said(dataset, what, f"object {number}")
-    assert said(dataset, '"Cat" and "cat"') and said(dataset, '"cat "') and said(dataset, "640×480", "200×100")
+    assert said(dataset, '"Cat" and "cat"') and said(dataset, "'cat '") and said(dataset, "640×480", "200×100")
 
 
 def test_boxes_belong_to_the_upright_image(files):
@@ -167,7 +167,13 @@ def test_boxes_belong_to_the_upright_image(files):
 
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
-    [("x.zip", "PK", "unpack"), ("x.json", "[]", "no labels"), ("x.txt", "hello", "no labels"), ("x.csv", "", "COCO")],
+    [
+        ("x.zip", "PK", "unpack"),
+        ("x.json", "[]", "no labels"),
+        ("x.txt", "hello", "no labels"),
+        ("x.csv", "", "COCO"),
+        ("x.json", "", "empty"),
+    ],
 )
 def test_what_is_no_data_set_is_refused(files, name, text, cause):
     with pytest.raises(InputError, match=cause):

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from fsodcg.data.entries import Box, Corners, Entry, Labels, enclose, rotate, some
-from fsodcg.data.text import declared_size, is_set, parsing, read_json
+from fsodcg.data.text import class_name, declared_size, is_set, parsing, read_json
 from fsodcg.errors import InputError
 
 _LISTS = re.compile(r'"(images|annotations)"\s*:\s*\[')
 
 
 def recognises(file: Path, text: str) -> bool:
-    return file.suffix.lower() == ".json" and bool(re.match(r"\s*\{", text) and _LISTS.search(text))
+    return file.suffix.lower() == ".json" and not re.match(r"\s*\[", text) and bool(_LISTS.search(text))
 
 
 def read(files: list[Path], labels: Labels) -> None:
@@ -23,7 +23,7 @@ def read(files: list[Path], labels: Labels) -> None:
 
 def _read_file(file: Path, content: dict[str, Any], labels: Labels) -> None:
     categories, entries = _by_id(file, content["categories"], "name"), _read_images(file, content["images"])
-    names = {key: str(category["name"]) for key, category in categories.items()}
+    names = {key: "" if category["name"] is None else str(category["name"]) for key, category in categories.items()}
     labels.entries += entries.values()
     used = set()
     for number, annotation in enumerate(content.get("annotations") or [], 1):
@@ -51,7 +51,7 @@ def _read_file(file: Path, content: dict[str, Any], labels: Labels) -> None:
 def _declare(categories: dict[str, dict[str, Any]], used: set[str], labels: Labels) -> None:
     ids: dict[str, str] = {}
     for key, category in categories.items():
-        name = str(category["name"]).strip()
+        name = class_name(category["name"])
         if key in used and ids.get(name) in used:
             labels.problems.note("two categories have one name, and were merged", f'"{name}"')
         elif key in used or name not in ids:  # Roboflow's unused root may be named like a class

@@ -9,12 +9,14 @@ from fsodcg.data.formats.yolo_names import Names, find_names
 from fsodcg.data.text import parsing, read_text
 from fsodcg.errors import InputError
 
-_ROW = re.compile(r"(?:[ \t,;]+[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan|inf)\b){3}", re.IGNORECASE)
+_ROW = re.compile(
+    r"^[ \t]*-?[\d.]+(?:[ \t,;]+[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan|inf)\b){3}", re.IGNORECASE | re.MULTILINE
+)
 _MAX_FRACTION = 1.5  # a box may run past the edge, but a larger number is in pixels
 
 
 def recognises(file: Path, text: str) -> bool:
-    return file.suffix.lower() == ".txt" and not file.name.startswith("README") and bool(_ROW.search(text[:2000]))
+    return file.suffix.lower() == ".txt" and bool(_ROW.search(text[:2000].replace("\r", "\n")))
 
 
 def read(files: list[Path], labels: Labels) -> None:

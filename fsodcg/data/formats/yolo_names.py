@@ -8,12 +8,15 @@ from pathlib import Path
 import yaml
 
 from fsodcg.data.entries import Labels
-from fsodcg.data.locating import subfolders, walk
-from fsodcg.data.text import parsing, read_text
+from fsodcg.data.locating import is_layout, subfolders, walk
+from fsodcg.data.text import class_name, parsing, read_text
 from fsodcg.errors import InputError
 
 _YAML = re.compile(r".*\.ya?ml", re.IGNORECASE)
-_PLAIN = re.compile(r"_?(classes|labels|class_?names|names)\.txt|.*\.(names|labels)", re.IGNORECASE)
+_PLAIN = re.compile(
+    r"(_|predefined_)?(class|classes|labels|names|class_?names|(class|label)_?list)\.txt|.*\.(names|labels)",
+    re.IGNORECASE,
+)
 _ASIDE = ("data", "cfg", "config", "images")  # Darknet and LabelImg keep the names in these
 
 
@@ -46,13 +49,15 @@ def find_names(home: Path, labels: Labels) -> Names:
         files = sorted(filter(holds_names, walk(folder, deep=False)), key=_precedence)
         if found := [names for file in files if (names := _read(file, labels)).by_index]:
             first = found[0]
+            if folder not in around or not all(map(is_layout, around[: around.index(folder)])):
+                labels.problems.note("class names were taken from a file outside the labels' folder", first.file)
             for other in found[1:]:
                 if other.by_index != first.by_index:
                     labels.problems.note(
                         "two files name the classes differently", f"used {first.file}, not {other.file}"
                     )
             for index, name in first.by_index.items():
-                labels.categories.setdefault(name.strip(), index)
+                labels.categories.setdefault(class_name(name), index)
             return first
     labels.problems.note("no data.yaml or classes.txt was found, so the classes are named by number", home)
     return Names()
