@@ -2,6 +2,19 @@
 
 from fsodcg.extractors.colour_blobs import ColourBlobs
 from fsodcg.extractors.extractor import Extractor
+from fsodcg.extractors.faster_rcnn import FasterRCNN
+from fsodcg.extractors.hub_detector import HubDetector
+from fsodcg.extractors.named import detector_named
 from fsodcg.extractors.predictor import Predictor
+from fsodcg.extractors.torchvision_detector import TorchvisionDetector, TorchvisionModel
 
-__all__ = ["ColourBlobs", "Extractor", "Predictor"]
+__all__ = [
+    "ColourBlobs",
+    "Extractor",
+    "FasterRCNN",
+    "HubDetector",
+    "Predictor",
+    "TorchvisionDetector",
+    "TorchvisionModel",
+    "detector_named",
+]

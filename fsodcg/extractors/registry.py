@@ -10,6 +10,9 @@ from fsodcg.extractors.extractor import Extractor
 BUILT_IN = {
     "owlvit-dinov2": "fsodcg.extractors.owl_dino.OwlDino",
     "colour-blobs": "fsodcg.extractors.colour_blobs.ColourBlobs",
+    "faster-rcnn": "fsodcg.extractors.faster_rcnn.FasterRCNN",
+    "hugging-face": "fsodcg.extractors.hub_detector.HubDetector",
+    "torchvision": "fsodcg.extractors.torchvision_detector.TorchvisionDetector",
 }
 
 
