@@ -17,6 +17,16 @@ class Regions:
     size: tuple[int, int]  # width, height
     maps: dict[str, Tensor] = field(default_factory=dict)  # whatever else its extractor needs later
 
+    def tensors(self) -> dict[str, Tensor]:
+        own = {"boxes": self.boxes, "features": self.features, "size": torch.tensor(self.size)}
+        return own | {f"map.{name}": tensor for name, tensor in self.maps.items()}
+
+    @classmethod
+    def from_tensors(cls, tensors: dict[str, Tensor]) -> "Regions":
+        maps = {name.removeprefix("map."): tensor for name, tensor in tensors.items() if name.startswith("map.")}
+        width, height = tensors["size"].tolist()
+        return cls(tensors["boxes"], tensors["features"], (width, height), maps)
+
     def to(self, device: torch.device | str) -> "Regions":
         maps = {name: tensor.to(device) for name, tensor in self.maps.items()}
         return Regions(self.boxes.to(device), self.features.to(device), self.size, maps)
@@ -31,7 +41,7 @@ class Detections:
     labels: list[str]
     novel: Tensor  # (N,) bool: found by a taught class
     superseded: Tensor  # (N,) bool: a class taught later explains this box better
-    children: list[list[tuple[str, float]]]  # each box's finer labels, coarse to fine, with their probabilities
+    children: list[tuple[tuple[str, float], ...]]  # each box's finer labels, coarse to fine, with probabilities
 
     @classmethod
     def of(cls, boxes: Tensor, scores: Tensor, labels: Tensor, names: Sequence[str], novel: bool) -> "Detections":
@@ -43,7 +53,7 @@ class Detections:
             [names[label] for label in labels.tolist()],
             torch.full((count,), novel),
             torch.zeros(count, dtype=torch.bool),
-            [[] for _ in range(count)],
+            [()] * count,
         )
 
     @classmethod
@@ -81,6 +91,20 @@ class Detections:
         """(N,) bool: which detections have one of these labels."""
         wanted = set(names)
         return torch.tensor([label in wanted for label in self.labels], dtype=torch.bool)
+
+    def finest_labels(self) -> list[str]:
+        return [path[-1][0] if path else label for label, path in zip(self.labels, self.children, strict=True)]
+
+    def as_children(self) -> "Detections":
+        """A detection for each child label: its parent's box, with the score times the probabilities down to it."""
+        rows, scores, names = [], [], []
+        for row, (score, path) in enumerate(zip(self.scores.tolist(), self.children, strict=True)):
+            for name, probability in path:
+                score *= probability
+                rows.append(row)
+                scores.append(score)
+                names.append(name)
+        return Detections.of(self.boxes[rows], torch.tensor(scores), torch.arange(len(rows)), names, novel=True)
 
     def moved(self, x: float, y: float) -> "Detections":
         return replace(self, boxes=self.boxes + torch.tensor([x, y, x, y]))

@@ -5,6 +5,7 @@ from fsodcg.extractors.extractor import Extractor
 from fsodcg.extractors.faster_rcnn import FasterRCNN
 from fsodcg.extractors.hub_detector import HubDetector
 from fsodcg.extractors.named import detector_named
+from fsodcg.extractors.owl_dino import OwlDino
 from fsodcg.extractors.predictor import Predictor
 from fsodcg.extractors.torchvision_detector import TorchvisionDetector, TorchvisionModel
 
@@ -13,6 +14,7 @@ __all__ = [
     "Extractor",
     "FasterRCNN",
     "HubDetector",
+    "OwlDino",
     "Predictor",
     "TorchvisionDetector",
     "TorchvisionModel",

@@ -85,3 +85,13 @@ class SquaredError(Loss):
     def derivatives(self, logits: Tensor) -> tuple[Tensor, Curvature]:
         scale = (2 * self.weights).expand_as(logits)
         return scale * (logits - self.targets), Curvature(scale)
+
+
+class AbsoluteError(Loss):
+    """The absolute difference from `targets`, (N, M). It has no curvature, so it is for SGD."""
+
+    def value(self, logits: Tensor) -> Tensor:
+        return (self.weights * (logits - self.targets).abs()).sum(0)
+
+    def derivatives(self, logits: Tensor) -> tuple[Tensor, Curvature]:
+        return self.weights * (logits - self.targets).sign(), Curvature(torch.zeros_like(logits))

@@ -40,7 +40,7 @@ class NewtonCG(Solver):
 
     def minimise(self, objective: Objective, start: Tensor, observe: Observer | None = None) -> Result:
         generator = torch.Generator(start.device).manual_seed(0)
-        weights, status, step = start, Status.OUT_OF_STEPS, 0
+        weights, status, step = objective.project(start), Status.OUT_OF_STEPS, 0
         logits = objective.logits(weights)
         values = objective.values(weights, logits)
         if observe:
@@ -55,9 +55,11 @@ class NewtonCG(Solver):
                 hessian = hessian.sample(self.rows, generator)
             direction = self._direction(hessian, gradient, self.damping * self.damping_decay**step)
             if self.search:
-                moved, logits, lowered = search_line(objective, weights, logits, values, direction)
+                stepped, logits, lowered = search_line(objective, weights, logits, values, direction)
             else:
-                moved = weights + direction
+                stepped = weights + direction
+            moved = objective.project(stepped)
+            if moved is not stepped or not self.search:
                 logits = objective.logits(moved)
                 lowered = objective.values(moved, logits)
             if not (lowered.sum() + moved.sum()).isfinite():

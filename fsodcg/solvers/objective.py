@@ -9,6 +9,10 @@ from torch import Tensor
 from fsodcg.solvers.losses import Curvature, Loss
 
 
+def unconstrained(weights: Tensor) -> Tensor:
+    return weights
+
+
 @dataclass(frozen=True, eq=False)
 class Term:
     """A loss on `features @ weights + offset`, for the next `outputs` columns of the weights."""
@@ -17,6 +21,7 @@ class Term:
     loss: Loss
     outputs: int
     offset: Tensor | None = None  # (N, outputs)
+    groups: Tensor | None = None  # (N,) rows of one group go into the same batch of SGD
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,7 @@ class Objective:
     ridge: Tensor | float = 0.0  # broadcasts to (D, M)
     centre: Tensor | float = 0.0
     redraw: Callable[[], "Objective"] | None = None  # for augmentation: the objective of the next step
+    project: Callable[[Tensor], Tensor] = unconstrained  # applied to the weights after each step
 
     @property
     def separable(self) -> bool:

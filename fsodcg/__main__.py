@@ -1,0 +1,3 @@
+from fsodcg.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,129 @@
+"""The default extractor: OWL-ViT proposes boxes and knows names; DINOv2 says what is in and around each box."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from fsodcg.data.splits import COCO_CLASSES
+from fsodcg.errors import InputError
+from fsodcg.extractors import pooling
+from fsodcg.extractors.arithmetic import Precision, choose_precision
+from fsodcg.extractors.extractor import Extractor
+from fsodcg.extractors.weights import locate
+from fsodcg.structures import Detections, Regions
+
+if TYPE_CHECKING:
+    from fsodcg.extractors.towers import Towers
+
+PRESETS = {"fast": (576, 336), "default": (768, 448), "accurate": (960, 672)}  # the two networks' sides
+
+
+class OwlDino(Extractor):
+    """OWL-ViT's boxes, with DINOv2's features pooled on them.
+
+    Args:
+        classes: The base classes, by name; null for COCO's 80.
+        owlvit: A model's name on the hub, or a folder.
+        dinov2: A model's name on the hub, or a folder.
+        preset: Sets the two sides, trading speed for accuracy.
+        owlvit_side: Images are scaled to this square for OWL-ViT; a multiple of 32.
+        dinov2_side: The same for DINOv2; a multiple of 14.
+        revisions: The revision to insist on, by "owlvit" and "dinov2".
+        precision: The arithmetic of the two networks; "auto" chooses by hardware.
+    """
+
+    threshold = 0.15
+
+    def __init__(
+        self,
+        classes: Sequence[str] | None = None,
+        owlvit: str = "google/owlvit-base-patch32",
+        dinov2: str = "facebook/dinov2-small",
+        preset: Literal["fast", "default", "accurate"] = "default",
+        owlvit_side: int | None = None,
+        dinov2_side: int | None = None,
+        revisions: dict[str, str] | None = None,
+        precision: Precision = "auto",
+    ) -> None:
+        if isinstance(classes, str):
+            raise InputError(f"the base classes are one string; give a list of names, such as [{classes!r}]")
+        self._classes = tuple(dict.fromkeys(COCO_CLASSES if classes is None else classes))
+        self._sources = {"owlvit": owlvit, "dinov2": dinov2}
+        if preset not in PRESETS:
+            raise InputError(f"there is no preset {preset!r}; choose from {', '.join(PRESETS)}")
+        self._sides = {
+            "owlvit_side": owlvit_side or PRESETS[preset][0],
+            "dinov2_side": dinov2_side or PRESETS[preset][1],
+        }
+        self._revisions, self._precision = revisions or {}, precision
+
+    @property
+    def classes(self) -> Sequence[str]:
+        return self._classes
+
+    @property
+    def precision(self) -> str:
+        return choose_precision(self._precision, self.device)
+
+    @cached_property
+    def _weights(self) -> dict[str, tuple[Any, str, str]]:
+        return {key: locate(name, self._revisions.get(key), f"--{key}") for key, name in self._sources.items()}
+
+    @cached_property
+    def towers(self) -> "Towers":
+        from fsodcg.extractors.towers import Towers
+
+        folders = (folder for folder, _, _ in self._weights.values())
+        return Towers(*folders, **self._sides, precision=self.precision).to(self.device)
+
+    @cached_property
+    def base_embeddings(self) -> Tensor:
+        return self.embed_names(self._classes)
+
+    def to(self, device: torch.device | str) -> Extractor:
+        if torch.device(device) != self.device:  # the best precision differs from device to device
+            vars(self).pop("towers", None)
+            vars(self).pop("base_embeddings", None)
+        return super().to(device)
+
+    def settings(self) -> dict[str, Any]:
+        names = {key: name for key, (_, name, _) in self._weights.items()}
+        return {"classes": list(self._classes), **names, **self._sides, "revisions": self.identity()["revisions"]}
+
+    def identity(self) -> dict[str, Any]:
+        revisions = {key: revision for key, (_, _, revision) in self._weights.items()}
+        return {**self._sides, "revisions": revisions, "precision": self.precision}
+
+    def extract(self, image: Image.Image) -> Regions:
+        return self.extract_batch([image])[0]
+
+    @torch.no_grad()
+    def extract_batch(self, images: Sequence[Image.Image]) -> list[Regions]:
+        pixels = [torch.from_numpy(np.array(image)) for image in images]
+        outputs = zip(images, *self.towers(pixels), strict=True)
+        # Half precision here, not in the cache, so that cached and fresh regions are the same.
+        return [
+            Regions(boxes * boxes.new_tensor(image.size * 2), features.half(), image.size, {"patches": patches.half()})
+            for image, boxes, features, patches in outputs
+        ]
+
+    def describe(self, regions: Regions, boxes: Tensor | None = None) -> Tensor:
+        own = super().describe(regions, boxes)
+        boxes = regions.boxes if boxes is None else boxes
+        return pooling.describe(own, regions.maps["patches"].float(), boxes / boxes.new_tensor(regions.size * 2))
+
+    @torch.no_grad()
+    def embed_names(self, names: Sequence[str]) -> Tensor:
+        return self.towers.embed([f"a photo of a {name.replace('_', ' ')}" for name in names])
+
+    def score_names(self, rows: Tensor, embeddings: Tensor) -> Tensor:
+        return pooling.text_logits(rows, embeddings)
+
+    def detect(self, regions: Regions) -> Detections:
+        logits = pooling.text_logits(regions.features.float(), self.base_embeddings)
+        return Detections.of(*pooling.best_by_text(regions.boxes, logits), self._classes, novel=False)

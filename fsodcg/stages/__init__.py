@@ -1,0 +1,13 @@
+"""The Lightning stages: pretraining, meta-training and meta-testing, and their data."""
+
+from typing import TYPE_CHECKING
+
+from fsodcg.lazy import exports
+
+if TYPE_CHECKING:
+    from fsodcg.stages.datamodule import FewShotDataModule
+    from fsodcg.stages.pretraining import BasePretraining
+    from fsodcg.stages.testing import MetaTesting
+
+__all__ = ["BasePretraining", "FewShotDataModule", "MetaTesting"]
+__getattr__ = exports(__name__, BasePretraining="pretraining", FewShotDataModule="datamodule", MetaTesting="testing")

@@ -1,0 +1,1 @@
+"""The model file: one safetensors file whose metadata holds a JSON header."""
