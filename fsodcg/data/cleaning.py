@@ -51,12 +51,8 @@ def _sample(id: int | str, entry: Entry, image: Path | Image.Image, info: ImageI
     if entry.size and entry.size != info.size:
         sizes = "{} says {}×{}, the image is {}×{}".format(entry, *entry.size, *info.size)
         turned = info.sideways and entry.size == info.size[::-1]
-        what = (
-            "the declared size ignores EXIF rotation"
-            if turned
-            else "the declared size is wrong (are these another image's labels?)"
-        )
-        problems.note(f"{what}; boxes were read as pixels of the upright image, so look at them", sizes)
+        what = "ignores EXIF rotation" if turned else "is wrong (are these another image's labels?)"
+        problems.note(f"the declared size {what}; boxes were read as pixels of the upright image", sizes)
     boxes = [kept for box in entry.boxes if (kept := _clean(box, entry, info, problems))]
     if len({box[:2] for box in boxes}) < len(boxes):
         problems.note("the same box is given twice; both were kept", entry)

@@ -14,6 +14,7 @@ from fsodcg.errors import InputError
 # Where an image is labelled in two formats, the earlier one wins: it says more.
 _FORMATS = (labelme, voc, coco, yolo, empty)
 _SUFFIXES = (".json", ".xml", ".txt")
+_GLANCE = 2_000_000  # characters at each end of a file that tell its format
 _REMEDY = "give COCO JSON, Pascal VOC XML, YOLO or LabelMe labels, as a file or a folder"
 
 
@@ -42,7 +43,8 @@ def read_labels(path: Path, images: Path | None) -> Labels:
         seen = f" (not understood: {some([file.name for file in unknown])})" if unknown else ""
         raise InputError(f"{path}: no labels were found{seen}; {_REMEDY}")
     for format in _FORMATS:
-        format.read(_not_yet_labelled(by_format[format], labels), labels)
+        if format in by_format:
+            format.read(_not_yet_labelled(by_format[format], labels), labels)
     _note_unknown(unknown, path, labels)
     return labels
 
@@ -57,6 +59,8 @@ def _in_image_sets(file: Path, folder: Path) -> bool:
 
 def _format_of(file: Path) -> ModuleType | None:
     text = read_text(file)
+    if len(text) > 2 * _GLANCE:
+        text = text[:_GLANCE] + text[-_GLANCE:]
     return next((format for format in _FORMATS if format.recognises(file, text)), None)
 
 

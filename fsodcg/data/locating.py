@@ -85,7 +85,7 @@ class ImageFinder:
             return found
         written = self.as_written(entry)
         if os.path.isfile(written):  # noqa: PTH113 (Path's own raises on a name that is too long)
-            return Path(os.path.normpath(written))
+            return written.parent.resolve() / written.name if ".." in entry.name else written
         name = unquote(entry.name or entry.source.stem)
         return self._search([entry.name, name, _TOOL_PREFIX.sub("", name)], entry)
 
@@ -95,9 +95,10 @@ class ImageFinder:
         return self.images / name.lstrip("./") if self.images else entry.source.parent / name
 
     def _search(self, names: list[str], entry: Entry) -> Path | None:
-        for stem in map(stem_of, filter(None, names)):
+        for stem in map(stem_of, filter(None, dict.fromkeys(names))):
             for place in self._places_for(entry):
-                named = self._listing(place).get(stem, [])
+                if not (named := self._listing(place).get(stem)):
+                    continue
                 if matches := [path for path in named if self.images or not _in_other_split(path, entry.source)]:
                     return _choose(matches, entry)
         return None

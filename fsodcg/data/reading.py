@@ -1,6 +1,9 @@
 """A path becomes a data set: read its labels, pair them with images, clean the boxes."""
 
+import gc
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from fsodcg.data.cleaning import Located, build_dataset
@@ -15,6 +18,19 @@ _MISSING = "left out labels whose image is missing"
 _UNREADABLE = "left out an unreadable image"
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes millions of objects and no cycles. Searching them for some costs full COCO several seconds."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def read_dataset(path: Path | str, images: Path | str | None = None, inspect: bool = True) -> Dataset:
     """Read COCO, Pascal VOC, YOLO or LabelMe labels from a file or a folder.
 

@@ -18,15 +18,18 @@ def sample_shots(dataset: Dataset, k: int, seed: int, classes: Iterable[str] | N
     """
     if k < 1:
         raise InputError(f"{k} shots were asked for; ask for 1 or more")
+    wanted = set(dataset.counts() if classes is None else classes)
     ranked = defaultdict(list)
     for position, sample in enumerate(dataset.samples):
+        if wanted.isdisjoint(sample.labels):
+            continue
         image = sample.image.name if isinstance(sample.image, Path) else ""
         for index, (label, box) in enumerate(zip(sample.labels, sample.boxes.round(1).tolist(), strict=True)):
-            if not sample.crowd[index]:
+            if label in wanted and not sample.crowd[index]:
                 rank = hashlib.sha256(ascii((seed, image, label, box)).encode()).digest()
                 ranked[label].append((rank, str(sample.id), position, index))
     chosen, problems = defaultdict(list), list(dataset.problems)
-    for name in sorted(ranked if classes is None else set(classes)):
+    for name in sorted(wanted):
         if len(ranked[name]) < k:
             problems.append(f'class "{name}" has only {len(ranked[name])} of the {k} boxes asked for')
         for *_, position, index in sorted(ranked[name])[:k]:

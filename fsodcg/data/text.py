@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from yaml import YAMLError
 from fsodcg.errors import InputError
 
 MAX_BYTES = 2_000_000_000
+_MALFORMED = (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError, SyntaxError, YAMLError)
 
 
 def read_text(path: Path) -> str:
@@ -27,24 +27,29 @@ def read_text(path: Path) -> str:
 
 
 def read_json(path: Path) -> Any:
-    with parsing(path, "JSON"):
+    with Parsing(path, "JSON"):
         return json.loads(read_text(path), object_hook=_without_outline)
 
 
-@contextmanager
-def parsing(place: object, kind: str) -> Iterator[None]:
-    """Turn whatever a malformed file raises into one line that names the place."""
-    try:
-        yield
-    except InputError:
-        raise
-    except RecursionError:
-        raise InputError(f"{place}: nested too deeply to be {kind} labels; export it again") from None
-    except KeyError as error:
-        raise InputError(f"{place}: not valid {kind}, {error} is missing; correct it or export it again") from None
-    except (ValueError, TypeError, AttributeError, IndexError, OverflowError, SyntaxError, YAMLError) as error:
-        cause = " ".join(str(error).split())[:200]
-        raise InputError(f"{place}: not valid {kind} ({cause}); correct it or export it again") from None
+@dataclass
+class Parsing:
+    """A block in which whatever a malformed file raises becomes one line that names the file and `place`."""
+
+    file: Path
+    kind: str
+    place: str = ""  # readers move this along as they go
+
+    def __str__(self) -> str:
+        return f"{self.file}, {self.place}" if self.place else str(self.file)
+
+    def __enter__(self) -> "Parsing":
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, _MALFORMED) and not isinstance(error, InputError):
+            causes = {KeyError: f"{error} is missing", RecursionError: "it is nested too deeply"}
+            cause = causes.get(type(error), " ".join(str(error).split())[:200])
+            raise InputError(f"{self}: not valid {self.kind} ({cause}); correct it or export it again") from None
 
 
 def declared_size(width: Any, height: Any) -> tuple[int, int] | None:
@@ -63,7 +68,7 @@ def class_name(written: object) -> str:
 
 
 def is_set(flag: object) -> bool:
-    return str(flag).strip().lower() in ("1", "1.0", "true", "yes")
+    return bool(flag) and str(flag).strip().lower() in ("1", "1.0", "true", "yes")
 
 
 def _without_outline(item: dict[str, Any]) -> dict[str, Any]:

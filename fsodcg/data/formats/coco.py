@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fsodcg.data.entries import Box, Corners, Entry, Labels, enclose, rotate, some
-from fsodcg.data.text import class_name, declared_size, is_set, parsing, read_json
+from fsodcg.data.text import Parsing, class_name, declared_size, is_set, read_json
 from fsodcg.errors import InputError
 
 _LISTS = re.compile(r'"(images|annotations)"\s*:\s*\[')
@@ -17,34 +17,33 @@ def recognises(file: Path, text: str) -> bool:
 
 def read(files: list[Path], labels: Labels) -> None:
     for file in files:
-        with parsing(file, "COCO"):
-            _read_file(file, read_json(file), labels)
+        with Parsing(file, "COCO") as at:
+            _read_file(read_json(file), at, labels)
 
 
-def _read_file(file: Path, content: dict[str, Any], labels: Labels) -> None:
-    categories, entries = _by_id(file, content["categories"], "name"), _read_images(file, content["images"])
+def _read_file(content: dict[str, Any], at: Parsing, labels: Labels) -> None:
+    categories, entries = _by_id(at.file, content["categories"], "name"), _read_images(at.file, content["images"])
     names = {key: "" if category["name"] is None else str(category["name"]) for key, category in categories.items()}
     labels.entries += entries.values()
     used = set()
     for number, annotation in enumerate(content.get("annotations") or [], 1):
-        place = f"annotation {number}"
-        with parsing(f"{file}, {place}", "COCO"):
-            entry, key = entries.get(_key(annotation["image_id"])), _key(annotation["category_id"])
-            if key not in names:
-                raise InputError(
-                    f"{file}, {place}: category_id {key} is not among the categories ({some([*names], 10)}); "
-                    "add it, or check whether the ids count from 0 or from 1"
-                )
-            used.add(key)
-            if annotation.get("id") == 0:
-                labels.problems.note("annotation ids start at 0, which is fine here but misleads pycocotools", file)
-            if entry is None:
-                labels.problems.note("dropped a box whose image_id is not among the images", f"{file}, {place}")
-            elif (corners := _corners(annotation)) is None:
-                labels.problems.note("dropped an annotation that has no box or polygon", f"{file}, {place}")
-            else:
-                area = annotation["area"] if isinstance(annotation.get("area"), int | float) else None
-                entry.boxes.append(Box(names[key], corners, place, is_set(annotation.get("iscrowd")), area))
+        at.place = f"annotation {number}"
+        entry, key = entries.get(_key(annotation["image_id"])), _key(annotation["category_id"])
+        if key not in names:
+            raise InputError(
+                f"{at}: category_id {key} is not among the categories ({some([*names], 10)}); "
+                "add it, or check whether the ids count from 0 or from 1"
+            )
+        used.add(key)
+        if annotation.get("id") == 0:
+            labels.problems.note("annotation ids start at 0, which is fine here but misleads pycocotools", at.file)
+        if entry is None:
+            labels.problems.note("dropped a box whose image_id is not among the images", at)
+        elif (corners := _corners(annotation)) is None:
+            labels.problems.note("dropped an annotation that has no box or polygon", at)
+        else:
+            area = annotation["area"] if isinstance(annotation.get("area"), (int, float)) else None
+            entry.boxes.append(Box(names[key], corners, at.place, is_set(annotation.get("iscrowd")), area))
     _declare(categories, used, labels)
 
 

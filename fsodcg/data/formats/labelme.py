@@ -12,7 +12,7 @@ from PIL import Image
 
 from fsodcg.data.entries import Box, Corners, Entry, Labels, centred, enclose
 from fsodcg.data.images import load_image
-from fsodcg.data.text import declared_size, is_set, parsing, read_json
+from fsodcg.data.text import Parsing, declared_size, is_set, read_json
 
 _NO_AREA = ("point", "points", "line", "linestrip")
 
@@ -23,28 +23,27 @@ def recognises(file: Path, text: str) -> bool:
 
 def read(files: list[Path], labels: Labels) -> None:
     for file in files:
-        with parsing(file, "LabelMe"):
-            _read_file(file, read_json(file), labels)
+        with Parsing(file, "LabelMe") as at:
+            _read_file(read_json(file), at, labels)
 
 
-def _read_file(file: Path, content: dict[str, Any], labels: Labels) -> None:
+def _read_file(content: dict[str, Any], at: Parsing, labels: Labels) -> None:
     size = declared_size(content.get("imageWidth"), content.get("imageHeight"))
-    embedded = partial(_embedded, file) if content.get("imageData") else None
-    entry = Entry(file, str(content.get("imagePath") or ""), size=size, embedded=embedded)
+    embedded = partial(_embedded, at.file) if content.get("imageData") else None
+    entry = Entry(at.file, str(content.get("imagePath") or ""), size=size, embedded=embedded)
     labels.entries.append(entry)
     groups = set()
     for number, shape in enumerate(content["shapes"] or [], 1):
-        place = f"shape {number}"
-        with parsing(f"{file}, {place}", "LabelMe"):
-            if shape.get("shape_type") in _NO_AREA or not shape["points"]:
-                labels.problems.note("dropped a shape that is a point or a line", f"{file}, {place}")
-                continue
-            label = "" if shape["label"] is None else str(shape["label"])
-            entry.boxes.append(Box(label, _corners(shape), place, is_set(shape.get("difficult"))))
-            # Some people group the pieces of one object, others everything of a kind, so pieces are not joined.
-            if (group := (label, shape.get("group_id"))) in groups and group[1] is not None:
-                labels.problems.note("shapes with one label and group_id were kept as separate boxes", file)
-            groups.add(group)
+        at.place = f"shape {number}"
+        if shape.get("shape_type") in _NO_AREA or not shape["points"]:
+            labels.problems.note("dropped a shape that is a point or a line", at)
+            continue
+        label = "" if shape["label"] is None else str(shape["label"])
+        entry.boxes.append(Box(label, _corners(shape), at.place, is_set(shape.get("difficult"))))
+        # Some people group the pieces of one object, others everything of a kind, so pieces are not joined.
+        if (group := (label, shape.get("group_id"))) in groups and group[1] is not None:
+            labels.problems.note("shapes with one label and group_id were kept as separate boxes", at.file)
+        groups.add(group)
 
 
 def _corners(shape: dict[str, Any]) -> Corners:
@@ -58,5 +57,5 @@ def _corners(shape: dict[str, Any]) -> Corners:
 
 def _embedded(file: Path) -> Image.Image:
     """Read again on demand: most files have their image beside them, and the copies would fill the memory."""
-    with parsing(file, "LabelMe"):
+    with Parsing(file, "LabelMe"):
         return load_image(io.BytesIO(base64.b64decode(read_json(file)["imageData"])))

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 from defusedxml import ElementTree
 
 from fsodcg.data.entries import Box, Corners, Entry, Labels, enclose, rotate
-from fsodcg.data.text import declared_size, is_set, parsing, read_text
+from fsodcg.data.text import Parsing, declared_size, is_set, read_text
 
 
 def recognises(file: Path, text: str) -> bool:
@@ -19,21 +19,22 @@ def recognises(file: Path, text: str) -> bool:
 
 def read(files: list[Path], labels: Labels) -> None:
     for file in files:
-        with parsing(file, "VOC XML"):
-            root = ElementTree.fromstring(read_text(file).lstrip())
-        for element in root.iter():
-            element.tag = element.tag.rpartition("}")[2].lower()
-        size = declared_size(root.findtext("size/width"), root.findtext("size/height"))
-        entry = Entry(file, (root.findtext("filename") or root.findtext("path") or "").strip(), size=size)
-        labels.entries.append(entry)
-        for number, item in enumerate(root.iter("object"), 1):
-            place = f"object {number}"
-            with parsing(f"{file}, {place}", "VOC XML"):
-                corners = _corners(item)
-            if corners is None or is_set(item.findtext("deleted")):
-                labels.problems.note("dropped an object that has no box or is marked deleted", f"{file}, {place}")
-            else:
-                entry.boxes.append(Box(item.findtext("name", ""), corners, place, is_set(item.findtext("difficult"))))
+        with Parsing(file, "VOC XML") as at:
+            _read_file(ElementTree.fromstring(read_text(file).lstrip()), at, labels)
+
+
+def _read_file(root: Element, at: Parsing, labels: Labels) -> None:
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2].lower()
+    size = declared_size(root.findtext("size/width"), root.findtext("size/height"))
+    entry = Entry(at.file, (root.findtext("filename") or root.findtext("path") or "").strip(), size=size)
+    labels.entries.append(entry)
+    for number, item in enumerate(root.iter("object"), 1):
+        at.place = f"object {number}"
+        if (corners := _corners(item)) is None or is_set(item.findtext("deleted")):
+            labels.problems.note("dropped an object that has no box or is marked deleted", at)
+        else:
+            entry.boxes.append(Box(item.findtext("name", ""), corners, at.place, is_set(item.findtext("difficult"))))
 
 
 def _corners(item: Element) -> Corners | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fsodcg.data.entries import Box, Corners, Entry, Labels, centred, enclose
 from fsodcg.data.formats.yolo_names import Names, find_names
-from fsodcg.data.text import parsing, read_text
+from fsodcg.data.text import Parsing, read_text
 from fsodcg.errors import InputError
 
 _ROW = re.compile(
@@ -24,15 +24,19 @@ def read(files: list[Path], labels: Labels) -> None:
     for file in files:
         if file.parent not in names:
             names[file.parent] = find_names(file.parent, labels)
-        entry = Entry(file, relative=True)
-        labels.entries.append(entry)
-        for number, line in enumerate(read_text(file).splitlines(), 1):
-            if cells := _cells(line):
-                place = f"{file}, line {number}"
-                with parsing(place, "YOLO"):
-                    index, *values = map(float, cells)
-                    corners = _corners(values, names[file.parent].keypoints, place, labels)
-                    entry.boxes.append(Box(names[file.parent].of(index, place), corners, f"line {number}"))
+        with Parsing(file, "YOLO") as at:
+            _read_file(names[file.parent], at, labels)
+
+
+def _read_file(names: Names, at: Parsing, labels: Labels) -> None:
+    entry = Entry(at.file, relative=True)
+    labels.entries.append(entry)
+    for number, line in enumerate(read_text(at.file).splitlines(), 1):
+        at.place = f"line {number}"
+        if cells := _cells(line):
+            index, *values = map(float, cells)
+            corners = _corners(values, names.keypoints, str(at), labels)
+            entry.boxes.append(Box(names.of(index, str(at)), corners, at.place))
 
 
 def _cells(line: str) -> list[str]:

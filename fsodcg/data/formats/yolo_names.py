@@ -9,7 +9,7 @@ import yaml
 
 from fsodcg.data.entries import Labels
 from fsodcg.data.locating import is_layout, subfolders, walk
-from fsodcg.data.text import class_name, parsing, read_text
+from fsodcg.data.text import Parsing, class_name, read_text
 from fsodcg.errors import InputError
 
 _YAML = re.compile(r".*\.ya?ml", re.IGNORECASE)
@@ -83,7 +83,7 @@ def _read(file: Path, labels: Labels) -> Names:
 
 
 def _read_yaml(file: Path, text: str, labels: Labels) -> Names:
-    with parsing(file, "YAML"):
+    with Parsing(file, "YAML"):
         content = yaml.load(text, yaml.BaseLoader)  # builds nothing but text, so a class called "no" stays "no"
         names = content.get("names") or []
         if isinstance(names, str):
