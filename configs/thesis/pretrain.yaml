@@ -27,4 +27,6 @@ trainer:
   default_root_dir: lightning_logs/thesis
   max_steps: 110000
   max_epochs: -1
+  val_check_interval: 10000
+  check_val_every_n_epoch: null
   precision: 16-mixed

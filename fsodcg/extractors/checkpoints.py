@@ -15,6 +15,7 @@ from fsodcg.errors import InputError
 from fsodcg.extractors.weights import file_revision
 
 KEY, FORMAT = "faster_rcnn", 1  # where our own checkpoints describe their network, and the version of that
+NAMING = "as `classes` or, after --base, one a line in a .txt file named like the weights"
 _ZIP, _OLD_TORCH = b"PK\x03\x04", b"\x80\x02\x8a\x0a"
 
 
@@ -62,8 +63,11 @@ class SavedDetector:
         try:
             network.load_state_dict(self.state)
         except RuntimeError as error:
-            cause = str(error).splitlines()[1].strip()[:160]
-            raise InputError(f"{self.path} does not fit its network ({cause}); check the network and classes") from None
+            cause = str(error).splitlines()[1].strip().partition(": copying")[0][:120]
+            raise InputError(
+                f"{self.path} does not fit a network of {len(self.labels) - 1} classes ({cause}); "
+                f"check the builder, and name the classes {NAMING}"
+            ) from None
         return network.eval().requires_grad_(False)
 
 

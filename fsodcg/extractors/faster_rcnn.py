@@ -13,7 +13,7 @@ from torchvision.transforms.functional import pil_to_tensor
 
 from fsodcg.errors import InputError
 from fsodcg.extractors.backbones import body_named
-from fsodcg.extractors.checkpoints import FORMAT, KEY, Checkpoint, SavedDetector
+from fsodcg.extractors.checkpoints import FORMAT, KEY, NAMING, Checkpoint, SavedDetector
 from fsodcg.extractors.detectron2 import is_detectron2, read_detectron2
 from fsodcg.extractors.extractor import Extractor
 from fsodcg.extractors.predictor import Predictor
@@ -117,8 +117,8 @@ class FasterRCNN(Extractor):
 def _read(file: Checkpoint, classes: Sequence[str] | None) -> SavedDetector:
     saved = _read_ours(file) if KEY in file.content else _read_foreign(file, classes)
     outputs = len(saved.state.get("roi_heads.box_predictor.cls_score.bias", ()))
-    if outputs != len(saved.labels):
-        raise InputError(f"{file.path} has {outputs - 1} classes; give as many names, in its order, as `classes`")
+    if outputs != len(saved.labels) or (classes and len(set(classes)) < len(classes)):
+        raise InputError(f"{file.path} has {outputs - 1} classes; give as many different names {NAMING}")
     return saved
 
 

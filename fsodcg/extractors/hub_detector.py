@@ -44,9 +44,12 @@ class HubDetector(RecordedDetector):
     def network(self) -> Any:
         from transformers import AutoModelForObjectDetection
 
-        network, report = self._load(AutoModelForObjectDetection, dtype=torch.float32, output_loading_info=True)
-        if report["missing_keys"]:  # transformers would fill them with random numbers
-            raise InputError(f"{self._name} lacks weights such as {min(report['missing_keys'])}; save the whole model")
+        network, report = self._load(
+            AutoModelForObjectDetection, dtype=torch.float32, output_loading_info=True, ignore_mismatched_sizes=True
+        )
+        # transformers has filled these with random numbers.
+        if unfilled := [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]:
+            raise InputError(f"{self._name} lacks weights that fit {min(unfilled)}; save the whole model again")
         return network.eval().to(self.device)
 
     @cached_property

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from torch import Tensor
 
+from fsodcg.errors import InputError
 from fsodcg.extractors.extractor import Extractor
 from fsodcg.extractors.torchvision_models import known
 from fsodcg.structures import Detections, Regions
@@ -26,4 +27,6 @@ class RecordedDetector(Extractor):
 
     def detect(self, regions: Regions) -> Detections:
         boxes, scores, labels = (regions.maps[part] for part in _PARTS)
+        if (labels >= len(self.labels)).any():
+            raise InputError(f"the detector gave label {int(labels.max())}, which has no name; name all its classes")
         return Detections.of(boxes, scores, labels, self.labels, novel=False)

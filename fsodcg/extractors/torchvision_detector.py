@@ -56,7 +56,10 @@ class TorchvisionDetector(RecordedDetector):
 
     @cached_property
     def network(self) -> Any:
-        return self._saved.load().to(self.device)
+        network: Any = self._saved.load()
+        if hasattr(network, "roi_heads"):  # masks change no box, and a hundred of a large photo fill the memory
+            network.roi_heads.mask_roi_pool = network.roi_heads.keypoint_roi_pool = None
+        return network.to(self.device)
 
     def settings(self) -> dict[str, Any]:
         return dict(self._settings)

@@ -81,7 +81,7 @@ class BasePretraining(LightningModule):
         chance = random.Random(f"{torch.initial_seed()} {self.global_step} {batch_idx} {self.global_rank}")
         images, targets = zip(*(self._augmented(sample, image, chance) for sample, image in batch), strict=True)
         losses = self.network(images, targets)
-        loss = sum(losses.values())
+        loss = torch.stack([*losses.values()]).sum()
         self.log_dict(losses, batch_size=len(batch))
         self.log("loss", loss, prog_bar=True, batch_size=len(batch))
         return loss

@@ -154,9 +154,10 @@ def test_sixty_classes_are_cocos_base_classes_in_the_order_of_their_ids(tmp_path
     assert (len(classes), *classes[:3], classes[-1]) == (60, "truck", "traffic light", "fire hydrant", "toothbrush")
 
 
-def test_other_counts_need_their_names(tmp_path):
-    with pytest.raises(InputError, match="has 15 classes; give as many names"):
-        FasterRCNN(saved(tmp_path, generated_state(15)))
+@pytest.mark.parametrize("names", [None, ["a", "b"], ["a", "b", "a"]])
+def test_other_counts_need_their_names(tmp_path, names):
+    with pytest.raises(InputError, match="has 3 classes; give as many different names"):
+        FasterRCNN(saved(tmp_path, generated_state(3)), names)
 
 
 def test_a_fine_tuned_cosine_head_is_refused(tmp_path):
