@@ -58,7 +58,7 @@ class FewShotDetector:
     ) -> None:
         if classes is not None and (extractor or base):
             raise InputError("`classes` names the default extractor's base classes; leave out `extractor` and `base`")
-        extractor = (extractor or OwlDino(classes)).to(device or _best_device())
+        extractor = (extractor or OwlDino(classes)).to(_usable(device))
         base = detector_named(base) if isinstance(base, str) else base or extractor
         self.model = Model(extractor, base.to(extractor.device))
         self.method, self.cache = method or DefaultMethod(), cache or RegionCache()
@@ -167,7 +167,7 @@ class FewShotDetector:
         return stream(images, self.model.extractor, self.cache if cached else None)
 
     def scored(self, found: Detections) -> Detections:
-        """The detections that metrics count: a taught name by its novel boxes alone, and a child on its parent's box."""
+        """What metrics count: a taught name by its novel boxes alone, and a child on its parent's box."""
         found = found[found.novel | ~found.named(self.novel_classes)]
         return Detections.join([found, found.as_children()]) if self.model.parents else found
 
@@ -212,7 +212,7 @@ class FewShotDetector:
             base: Stands in for the base detector that the file names.
             settings: For the default extractor: `owlvit` and `dinov2` folders, or a `precision`.
         """
-        model = read_model(Path(path), device or _best_device(), extractor, base, settings)
+        model = read_model(Path(path), _usable(device), extractor, base, settings)
         return cls.of(model, method)
 
     @classmethod
@@ -222,8 +222,11 @@ class FewShotDetector:
         return detector
 
 
-def _best_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+def _usable(device: str | None) -> torch.device:
+    try:
+        return torch.empty(0, device=device or ("cuda" if torch.cuda.is_available() else "cpu")).device
+    except (RuntimeError, AssertionError, NotImplementedError):
+        raise InputError(f"this machine has no device {device!r}; use cpu, or leave the device out") from None
 
 
 def _dataset(shots: Shots, images: str | os.PathLike[str] | None) -> Dataset:

@@ -21,3 +21,22 @@ def private_cache(tmp_path_factory, monkeypatch):
 
     monkeypatch.setenv("HF_HOME", HF_HOME)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="session")
+def scenes():
+    """Generated scenes of six classes: a pool and a test set."""
+    from fsodcg.data.synthetic import generate_scenes
+
+    return generate_scenes(36, seed=0), generate_scenes(12, seed=1)
+
+
+@pytest.fixture(scope="session")
+def scene_files(scenes, tmp_path_factory):
+    """The same on disk: `shots.json` with three boxes a class, and `test.json`."""
+    from fsodcg.data import sample_shots, write_coco
+
+    folder = tmp_path_factory.mktemp("scenes")
+    write_coco(sample_shots(scenes[0], 3, 0), folder / "shots.json")
+    write_coco(scenes[1], folder / "test.json")
+    return folder

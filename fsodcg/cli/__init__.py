@@ -1,6 +1,7 @@
 """The `fsodcg` command. Each subcommand imports what it needs when it runs, so the light ones start at once."""
 
 import importlib
+import io
 import sys
 from collections.abc import Sequence
 
@@ -11,6 +12,8 @@ from fsodcg.tables import printable
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name must not crash a terminal that lacks its script
     try:
         if arguments and arguments[0] in STAGES:
             from fsodcg.cli.lightning import run

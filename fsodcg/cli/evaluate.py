@@ -14,9 +14,9 @@ def evaluate(model: Path, data: Path, images: Path | None, out: Path, **networks
     detector = open_model(model, **networks)
     from fsodcg.evaluation.assessment import FILES
 
-    protect(
-        [model, data, *dataset.files, *(sample.image for sample in dataset.samples)], [out / name for name in FILES]
-    )
+    pictures = [sample.image for sample in dataset.samples if isinstance(sample.image, Path)]
+    sidecars = [picture.with_suffix(".json") for picture in pictures]
+    protect([model, data, *pictures, *sidecars], [out / name for name in FILES])
     out.mkdir(parents=True, exist_ok=True)
     for problem in dataset.problems:
         complain(f"note: {problem}")

@@ -12,6 +12,8 @@ from fsodcg.tables import printable
 if TYPE_CHECKING:
     from fsodcg.detector import FewShotDetector
 
+_LABEL_SUFFIXES = (".json", ".xml", ".txt", ".yaml", ".yml", ".names")
+
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
@@ -33,6 +35,8 @@ def check_output(file: Path, *inputs: object) -> None:
     if file.is_dir():
         raise InputError(f"--out {file} is a folder; give a file's name, such as {file / 'model.safetensors'}")
     protect(inputs, [file])
+    if file.exists() and file.suffix.lower() in _LABEL_SUFFIXES:  # it may be one of the files behind a folder of labels
+        raise InputError(f"{file} looks like a label file and would be overwritten; choose another --out")
 
 
 def forget(model: Path, classes: list[str], out: Path, **networks: Any) -> None:

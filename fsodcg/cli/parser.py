@@ -32,6 +32,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     demo = command("demo.demo", "teach and detect on a photo of coins")
     demo.add_argument("--out", type=Path, default=Path("demo"), metavar="DIR")
+    _add_networks(demo)
 
     check = command("check.check", "show what is understood of a data set")
     _add_data(check, "data")

@@ -44,11 +44,11 @@ def teach(
     absences = [(image, name) for name, *paths in absent for image, _ in find_images(paths)]
     pictures = [sample.image for sample in objects.samples + denials.samples] + [image for image, _ in absences]
     named = [Path(text) for text in (prior, base) if text]
-    check_output(out, data, false, model, *named, *pictures, *objects.files, *denials.files)
+    check_output(out, data, false, model, *named, *pictures)
     for problem in objects.problems + denials.problems:
         complain(f"note: {problem}")
 
-    detector = open_model(model, **networks) if model else _create(**fresh, **given(networks))
+    detector = open_model(model, **networks) if model else create(**fresh, **given(networks))
     detector.method = _method(prior)
     announce(detector)
     print(detector.teach(objects, parent=parent, complete=complete, false=denials, absent=absences, refit=refit))
@@ -62,7 +62,7 @@ def _method(prior: str) -> Any:
     return DefaultMethod()
 
 
-def _create(
+def create(
     base: str | None = None,
     one_network: bool = False,
     extractor: str | None = None,

@@ -96,7 +96,7 @@ class Assessment:
         lines = [
             "At the default threshold and IoU 0.5: "
             + ", ".join(f"{n} {kind}" for kind, n in metrics["errors"].items()),
-            f"F1 {metrics['F1']:.1f}; the best threshold, {metrics['best_threshold']:.2f}, gives {metrics['best_F1']:.1f}.",
+            "F1 {F1:.1f}; the best threshold, {best_threshold:.2f}, gives {best_F1:.1f}.".format(**metrics),
         ]
         if unknown := metrics["unknown_classes"]:
             lines.append(f"The model has no class of these names, so they score 0: {', '.join(map(repr, unknown))}.")

@@ -1,16 +1,95 @@
-"""Choosing the number format that a device multiplies fastest."""
+"""Running a transformer in the number format that the hardware multiplies fastest."""
 
-from typing import Literal
+import platform
+from typing import Any, Literal
 
 import torch
+from torch import Tensor, nn
 
-Precision = Literal["auto", "float32", "bfloat16", "float16"]
+from fsodcg.errors import InputError
+
+Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
 
 
 def choose_precision(wanted: Precision, device: torch.device) -> str:
+    has_onednn = _has_onednn(device)
+    if wanted == "int8" and not has_onednn:
+        raise InputError("int8 runs on x86 processors only; choose another precision")
     if wanted != "auto":
         return wanted
     if device.type == "cuda":
         return "float16"
-    native = device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
-    return "bfloat16" if native else "float32"
+    if has_onednn:
+        return "bfloat16" if _has_bfloat16() else "int8"
+    return "float32"
+
+
+def convert(layers: nn.Module, precision: str, device: torch.device) -> None:
+    """Change a stack of transformer layers, which is on `device`, to `precision` in place."""
+    if precision == "int8":
+        _replace_linears(layers, Int8Linear)
+        return
+    layers.to(getattr(torch, precision))
+    if precision == "bfloat16" and _has_onednn(device) and _has_bfloat16():
+        _replace_linears(layers, PackedLinear)
+
+
+class PackedLinear(nn.Module):
+    """A linear layer whose weights are laid out for oneDNN once, not at every call."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.packed, self.bias = torch.ops.mkldnn._reorder_linear_weight(linear.weight, 1024), linear.bias
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(inputs, self.packed, self.bias, "none", [], "")
+
+
+class Int8Linear(nn.Module):
+    """A linear layer in 8-bit integers, with a scale for each token and for each output.
+
+    One scale for all tokens would be spent on the few huge ones that vision transformers have.
+    """
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.bias = linear.bias
+        # Seven bits, because processors without VNNI add pairs of products in 16 bits.
+        self.scales = linear.weight.abs().amax(1).clamp_min(1e-12) / 63
+        self.zeros = torch.zeros_like(self.scales, dtype=torch.long)
+        codes = (linear.weight / self.scales[:, None]).round().to(torch.int8)
+        self.packed = torch.ops.onednn.qlinear_prepack(codes, [1024, linear.in_features])
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        scale = torch.maximum(inputs.amax(-1, keepdim=True), -inputs.amin(-1, keepdim=True)).clamp_min(1e-12) / 127
+        codes = (inputs / scale).add_(128.5).to(torch.uint8)
+        products = torch.ops.onednn.qlinear_pointwise(
+            codes, 1.0, 128, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return torch.addcmul(self.bias, products, scale, out=products)
+
+
+def attend_by_head(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float, **_: Any
+) -> tuple[Tensor, None]:
+    """Unmasked attention, one head at a time so that its scores stay in the processor's cache."""
+    heads = zip(*(part.flatten(0, 1) for part in (query * scaling, key, value)), strict=True)
+    mixed = torch.stack([(queries @ keys.T).softmax(-1) @ values for queries, keys, values in heads])
+    return mixed.view(query.shape).transpose(1, 2).contiguous(), None
+
+
+def _replace_linears(module: nn.Module, kind: type[PackedLinear | Int8Linear]) -> None:
+    for name, child in module.named_children():
+        if isinstance(child, nn.Linear):
+            setattr(module, name, kind(child))
+        else:
+            _replace_linears(child, kind)
+
+
+def _has_onednn(device: torch.device) -> bool:
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available()
+
+
+def _has_bfloat16() -> bool:
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_avx512_bf16_supported()

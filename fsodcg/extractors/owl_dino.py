@@ -78,8 +78,8 @@ class OwlDino(Extractor):
     def towers(self) -> "Towers":
         from fsodcg.extractors.towers import Towers
 
-        folders = (folder for folder, _, _ in self._weights.values())
-        return Towers(*folders, **self._sides, precision=self.precision).to(self.device)
+        owlvit, dinov2 = (folder for folder, _, _ in self._weights.values())
+        return Towers(owlvit, dinov2, list(self._sides.values()), self.precision, self.device)
 
     @cached_property
     def base_embeddings(self) -> Tensor:

@@ -1,4 +1,4 @@
-"""OWL-ViT and DINOv2 as one module, from pixels to region features."""
+"""OWL-ViT and DINOv2 as one module, from pixels to region features. Shapes: B images, R regions."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,53 +6,86 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import AutoModel, AutoTokenizer, OwlViTForObjectDetection
-from transformers.utils import logging
-from transformers.utils.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD, OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
+from transformers import AttentionInterface, AutoTokenizer, Dinov2Model, OwlViTForObjectDetection
+from transformers.utils import constants, logging
 
 from fsodcg.boxes import from_centres
+from fsodcg.extractors import arithmetic
+
+AttentionInterface.register("fsodcg_by_head", arithmetic.attend_by_head)
 
 
 class Towers(nn.Module):
-    def __init__(self, owlvit: Path, dinov2: Path, owlvit_side: int, dinov2_side: int, precision: str) -> None:
+    """Only the two vision transformers run in `precision`; boxes, heads and text stay in float32."""
+
+    def __init__(self, owlvit: Path, dinov2: Path, sides: Sequence[int], precision: str, device: torch.device) -> None:
         super().__init__()
         logging.disable_progress_bar()
         self.tokenizer = AutoTokenizer.from_pretrained(owlvit)
-        self.owl = OwlViTForObjectDetection.from_pretrained(owlvit)
-        self.dino = AutoModel.from_pretrained(dinov2)
-        self.sides, self.dtype = (owlvit_side, dinov2_side), getattr(torch, precision)
-        self.owl.owlvit.vision_model.to(self.dtype)
-        self.dino.to(self.dtype)
-        self.eval().requires_grad_(False)
+        self.owl = OwlViTForObjectDetection.from_pretrained(owlvit, dtype=torch.float32)
+        self.dino = Dinov2Model.from_pretrained(dinov2, dtype=torch.float32)
+        self.sides, self.device = sides, device
+        cells = sides[0] // self.owl.config.vision_config.patch_size
+        self.box_bias = nn.Buffer(self.owl.compute_box_bias(cells, cells))
+        self.eval().requires_grad_(False).to(device)
 
-    def _scaled(self, pixels: Sequence[Tensor], side: int, mean: list[float], std: list[float]) -> Tensor:
-        batch = torch.cat(
-            [
-                functional.interpolate(p[None].permute(0, 3, 1, 2), (side, side), mode="bicubic", antialias=True)
-                for p in pixels
-            ]
-        ).to(self.owl.device)
-        shift, scale = (255 * torch.tensor(v, device=batch.device)[:, None, None] for v in (mean, std))
-        return ((batch - shift) / scale).to(self.dtype)
-
-    def forward(self, pixels: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         vision = self.owl.owlvit.vision_model
-        hidden = vision(self._scaled(pixels, self.sides[0], OPENAI_CLIP_MEAN, OPENAI_CLIP_STD), True)[0]
-        hidden = vision.post_layernorm(hidden).float()
+        if vision.config.hidden_act == "quick_gelu":
+            for layer in vision.encoder.layers:
+                layer.mlp.activation_fn = _QuickGelu()
+        for tower in (vision, self.dino):
+            arithmetic.convert(tower, precision, device)
+            if precision == "bfloat16" and device.type == "cpu":
+                tower.config._attn_implementation = "fsodcg_by_head"
+
+    def forward(self, images: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        """From (height, width, 3) pictures of 0 to 255, of any size, to:
+
+        - boxes, (B, R, 4), as shares of the picture;
+        - features, (B, R, E): the text logit's shift and log scale, the class embedding, and the token;
+        - DINOv2's patches, (B, rows, columns, width).
+        """
+        large = torch.cat([_resized(image[None].permute(0, 3, 1, 2), self.sides[0]) for image in images])
+        small = _resized(large, self.sides[1])
+
+        vision, head = self.owl.owlvit.vision_model, self.owl.class_head
+        pixels = self._normalised(large, constants.OPENAI_CLIP_MEAN, constants.OPENAI_CLIP_STD)
+        hidden = vision.post_layernorm(vision(pixels, interpolate_pos_encoding=True).last_hidden_state).float()
         tokens = self.owl.layer_norm(hidden[:, 1:] * hidden[:, :1])
-        cells = self.sides[0] // 32
-        boxes = (self.owl.box_head(tokens) + self.owl.compute_box_bias(cells, cells).to(tokens)).sigmoid()
-        head = self.owl.class_head
-        parts = [head.logit_shift(tokens), (functional.elu(head.logit_scale(tokens)) + 1).log()]
-        parts += [functional.normalize(head.dense0(tokens), dim=2), functional.normalize(tokens, dim=2)]
-        patches = self.dino(self._scaled(pixels, self.sides[1], IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD))[0]
-        patches = patches[:, 1:].unflatten(1, (self.sides[1] // 14, -1))
-        return from_centres(boxes[..., :2], boxes[..., 2:]).clamp(0, 1), torch.cat(parts, dim=2), patches
+        centre, size = (self.owl.box_head(tokens) + self.box_bias).sigmoid().chunk(2, dim=2)
+        features = [
+            head.logit_shift(tokens),
+            (functional.elu(head.logit_scale(tokens)) + 1).clamp_min(1e-6).log(),
+            functional.normalize(head.dense0(tokens), dim=2),
+            functional.normalize(tokens, dim=2),
+        ]
+
+        pixels = self._normalised(small, constants.IMAGENET_DEFAULT_MEAN, constants.IMAGENET_DEFAULT_STD)
+        cells = self.sides[1] // self.dino.config.patch_size
+        patches = self.dino(pixels).last_hidden_state[:, 1:].unflatten(1, (cells, cells))
+        return from_centres(centre, size).clamp(0, 1), torch.cat(features, dim=2), patches.float()
 
     def embed(self, texts: list[str]) -> Tensor:
+        """Unit vectors to compare with class embeddings."""
         model = self.owl.owlvit
         if not texts:
-            return torch.zeros(0, model.projection_dim, device=model.device)
-        tokens = self.tokenizer(texts, padding=True, truncation=True, max_length=16, return_tensors="pt")
-        pooled = model.text_model(**tokens.to(model.device)).pooler_output
+            return torch.zeros(0, model.projection_dim, device=self.device)
+        longest = model.text_model.config.max_position_embeddings
+        tokens = self.tokenizer(texts, padding=True, truncation=True, max_length=longest, return_tensors="pt")
+        pooled = model.text_model(**tokens.to(self.device)).pooler_output
         return functional.normalize(model.text_projection(pooled), dim=1)
+
+    def _normalised(self, pixels: Tensor, mean: list[float], deviation: list[float]) -> Tensor:
+        shift, scale = (255 * torch.tensor(values, device=self.device)[:, None, None] for values in (mean, deviation))
+        return ((pixels.to(self.device) - shift) / scale).to(self.dino.embeddings.cls_token.dtype)
+
+
+class _QuickGelu(nn.Module):
+    """x sigmoid(1.702 x), in place, which spares three copies of the widest layer."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return functional.silu(inputs.mul_(1.702), inplace=True).div_(1.702)
+
+
+def _resized(pixels: Tensor, side: int) -> Tensor:
+    return functional.interpolate(pixels, (side, side), mode="bicubic", antialias=True).clamp(0, 255)

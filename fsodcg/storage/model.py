@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors.torch import load_file, save
 from torch import Tensor
 
@@ -74,7 +75,11 @@ def write_model(model: Model, path: Path) -> None:
 
 
 def read_model(
-    path: Path, device: str, extractor: Extractor | str | None, base: Extractor | None, settings: Mapping[str, Any]
+    path: Path,
+    device: torch.device,
+    extractor: Extractor | str | None,
+    base: Extractor | None,
+    settings: Mapping[str, Any],
 ) -> Model:
     """`extractor` and `base` stand in for those that the file names; `settings` replace the extractor's."""
     header, tensors = read_header(path), load_file(path)
@@ -82,6 +87,9 @@ def read_model(
         raise InputError(f"{path} is damaged: its weights are not those that were saved; copy the model again")
     if not isinstance(extractor, Extractor):
         extractor = from_spec(_with_settings(header["extractor"], settings), extractor)
+    given, taught_on = (spec["name"].rpartition(".")[2] for spec in (spec_of(extractor), header["extractor"]))
+    if given != taught_on:  # by class name alone, since the user's module may have moved
+        raise InputError(f"{path} was taught on the extractor {taught_on}, not on {given}; name that one")
     if header["fitted_base"]:
         extractor = FittedBase(extractor, unpack(header["fitted_base"], KINDS, tensors))
     base = base or (from_spec(header["base"]) if header["base"] else extractor)
