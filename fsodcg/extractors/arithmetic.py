@@ -1,26 +1,25 @@
 """Running a transformer in the number format that the hardware multiplies fastest."""
 
-import platform
 from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
 from fsodcg.errors import InputError
+from fsodcg.hardware import has_bfloat16, has_onednn
 
 Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
 
 
 def choose_precision(wanted: Precision, device: torch.device) -> str:
-    has_onednn = _has_onednn(device)
-    if wanted == "int8" and not has_onednn:
+    if wanted == "int8" and not has_onednn(device):
         raise InputError("int8 runs on x86 processors only; choose another precision")
     if wanted != "auto":
         return wanted
     if device.type == "cuda":
         return "float16"
-    if has_onednn:
-        return "bfloat16" if _has_bfloat16() else "int8"
+    if has_onednn(device):
+        return "bfloat16" if has_bfloat16(device) else "int8"
     return "float32"
 
 
@@ -30,7 +29,7 @@ def convert(layers: nn.Module, precision: str, device: torch.device) -> None:
         _replace_linears(layers, Int8Linear)
         return
     layers.to(getattr(torch, precision))
-    if precision == "bfloat16" and _has_onednn(device) and _has_bfloat16():
+    if precision == "bfloat16" and has_bfloat16(device):
         _replace_linears(layers, PackedLinear)
 
 
@@ -84,12 +83,3 @@ def _replace_linears(module: nn.Module, kind: type[PackedLinear | Int8Linear]) -
             setattr(module, name, kind(child))
         else:
             _replace_linears(child, kind)
-
-
-def _has_onednn(device: torch.device) -> bool:
-    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    return device.type == "cpu" and is_x86 and torch.backends.mkldnn.is_available()
-
-
-def _has_bfloat16() -> bool:
-    return torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_avx512_bf16_supported()

@@ -1,14 +1,17 @@
 """Newton's method, with each step found by conjugate gradient."""
 
+import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from fsodcg.solvers.cg import conjugate_gradient
-from fsodcg.solvers.objective import Hessian, Objective
+from fsodcg.solvers.objective import Hessian, Objective, unconstrained
 from fsodcg.solvers.result import Observer, Result, Solver, Status
-from fsodcg.solvers.search import search_line
+from fsodcg.solvers.search import Point, search
+
+_WARM_UP = 5  # steps over which the tuned path grows to its full rows and products
 
 
 @dataclass
@@ -26,7 +29,7 @@ class NewtonCG(Solver):
     """
 
     steps: int = 60
-    cg_steps: int = 8
+    cg_steps: int = 14
     rows: int | None = 1500
     search: bool = True
     tolerance: float = 1e-4
@@ -40,37 +43,43 @@ class NewtonCG(Solver):
 
     def minimise(self, objective: Objective, start: Tensor, observe: Observer | None = None) -> Result:
         generator = torch.Generator(start.device).manual_seed(0)
-        weights, status, step = objective.project(start), Status.OUT_OF_STEPS, 0
-        logits = objective.logits(weights)
-        values = objective.values(weights, logits)
+        at, values = _evaluate(objective, objective.project(start))
+        last, products = None, 0
         if observe:
-            observe(0, weights)
-        while step < self.steps and status is Status.OUT_OF_STEPS:
+            observe(0, at.weights)
+        for step in range(self.steps):
             if step and objective.redraw:
-                objective = objective.redraw()
-                logits = objective.logits(weights)
-                values = objective.values(weights, logits)
-            gradient, hessian = objective.derivatives(weights, logits)
+                objective, last = objective.redraw(), None
+                at, values = _evaluate(objective, at.weights)
+            gradient, hessian = objective.derivatives(at.weights, at.logits)
+            # Far from the optimum a rough step does as well as a careful one.
+            effort = min((step + 1) / _WARM_UP, 1) if self.search else 1
             if self.rows:
-                hessian = hessian.sample(self.rows, generator)
-            direction = self._direction(hessian, gradient, self.damping * self.damping_decay**step)
+                hessian = hessian.sample(math.ceil(effort * self.rows), generator)
+            cg_steps = math.ceil(effort * self.cg_steps)
+            direction = _solve(hessian, -gradient, cg_steps, self.damping * self.damping_decay**step)
+            products += cg_steps
             if self.search:
-                stepped, logits, lowered = search_line(objective, weights, logits, values, direction)
+                last, end, lowered = search(objective, at, values, Point(direction, objective.changes(direction)), last)
+                if objective.project is not unconstrained:
+                    end, lowered = _evaluate(objective, objective.project(end.weights))
             else:
-                stepped = weights + direction
-            moved = objective.project(stepped)
-            if moved is not stepped or not self.search:
-                logits = objective.logits(moved)
-                lowered = objective.values(moved, logits)
-            if not (lowered.sum() + moved.sum()).isfinite():
-                return Result(weights, Status.NOT_FINITE, step, (step + 1) * self.cg_steps)
-            if self.tolerance and ((values - lowered).abs() <= self.tolerance * lowered.abs()).all():
-                status = Status.CONVERGED
-            weights, values, step = moved, lowered, step + 1
+                end, lowered = _evaluate(objective, objective.project(at.weights + direction))
+            if not (lowered.sum() + end.weights.sum()).isfinite():
+                return Result(at.weights, Status.NOT_FINITE, step, products)
             if observe:
-                observe(step, weights)
-        return Result(weights, status, step, step * self.cg_steps)
+                observe(step + 1, end.weights)
+            if self.tolerance and effort == 1 and ((values - lowered).abs() <= self.tolerance * lowered.abs()).all():
+                return Result(end.weights, Status.CONVERGED, step + 1, products)
+            at, values = end, lowered
+        return Result(at.weights, Status.OUT_OF_STEPS, self.steps, products)
 
-    def _direction(self, hessian: Hessian, gradient: Tensor, damping: float) -> Tensor:
-        times = (lambda vector: hessian.times(vector) + damping * vector) if damping else hessian.times
-        return conjugate_gradient(times, -gradient, self.cg_steps, hessian.objective.total)
+
+def _evaluate(objective: Objective, weights: Tensor) -> tuple[Point, Tensor]:
+    logits = objective.logits(weights)
+    return Point(weights, logits), objective.values(weights, logits)
+
+
+def _solve(hessian: Hessian, target: Tensor, steps: int, damping: float) -> Tensor:
+    times = (lambda vector: hessian.times(vector) + damping * vector) if damping else hessian.times
+    return conjugate_gradient(times, target, steps, hessian.objective.total)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fsodcg.solvers.losses import Curvature, Loss
+from fsodcg.solvers.products import coarse, pull, push
 
 
 def unconstrained(weights: Tensor) -> Tensor:
@@ -52,7 +53,7 @@ class Objective:
 
     def changes(self, direction: Tensor) -> list[Tensor]:
         """How far each term's logits move when the weights move by `direction`."""
-        return [term.features @ part for term, part in zip(self.terms, self.split(direction), strict=True)]
+        return [push(term.features, part) for term, part in zip(self.terms, self.split(direction), strict=True)]
 
     def logits(self, weights: Tensor) -> list[Tensor]:
         pairs = zip(self.terms, self.changes(weights), strict=True)
@@ -72,7 +73,7 @@ class Objective:
         gradients, blocks = [], []
         for term, term_logits in zip(self.terms, logits, strict=True):
             slope, curvature = term.loss.derivatives(term_logits)
-            gradients.append(_pull_back(term.features, slope))
+            gradients.append(pull(term.features, slope))
             blocks.append((term.features, curvature))
         return torch.cat(gradients, dim=1) + 2 * self.ridge * (weights - self.centre), Hessian(self, blocks)
 
@@ -86,7 +87,7 @@ class Hessian:
 
     def times(self, direction: Tensor) -> Tensor:
         parts = zip(self.blocks, self.objective.split(direction), strict=True)
-        products = [_pull_back(features, curvature.times(features @ part)) for (features, curvature), part in parts]
+        products = [pull(features, curvature.times(push(features, part))) for (features, curvature), part in parts]
         return torch.cat(products, dim=1) + 2 * self.objective.ridge * direction
 
     def sample(self, rows: int, generator: torch.Generator) -> "Hessian":
@@ -94,18 +95,13 @@ class Hessian:
         return Hessian(self.objective, [_sample(*block, rows, generator) for block in self.blocks])
 
 
-def _pull_back(features: Tensor, slope: Tensor) -> Tensor:
-    # The same as features.T @ slope, but reads the large matrix in its own order.
-    return (slope.T @ features).T
-
-
 def _sample(features: Tensor, curvature: Curvature, rows: int, generator: torch.Generator) -> tuple[Tensor, Curvature]:
     if len(features) <= 1.5 * rows:  # copying the rows would cost more than it saves
-        return features, curvature
+        return coarse(features), curvature
     tiny = torch.finfo(features.dtype).tiny
     diagonal = curvature.diagonal()
     mass = (diagonal / diagonal.sum(0).clamp_min(tiny)).sum(1)  # rare classes get as many rows as common ones
     chance = (rows * mass / mass.sum().clamp_min(tiny)).clamp_max(1)
     chance = (rows * chance / chance.sum().clamp_min(tiny)).clamp_max(1)  # spend what the certain rows left over
     drawn = (torch.rand(len(chance), generator=generator, device=chance.device) < chance).nonzero()[:, 0]
-    return features.index_select(0, drawn), curvature.sample(drawn, chance[drawn])
+    return coarse(features.index_select(0, drawn)), curvature.sample(drawn, chance[drawn])

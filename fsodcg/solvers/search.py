@@ -1,6 +1,7 @@
-"""A line search on cached logits: it never touches the features again."""
+"""A search on cached logits: it never touches the features again."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -11,30 +12,58 @@ from fsodcg.solvers.objective import Objective
 _TRIALS = 12
 
 
-def search_line(
-    objective: Objective, weights: Tensor, logits: Sequence[Tensor], values: Tensor, direction: Tensor
-) -> tuple[Tensor, list[Tensor], Tensor]:
-    """Move each problem along `direction`, never uphill. Returns the new weights, logits and values."""
-    changes = objective.changes(direction)
+@dataclass(frozen=True, eq=False)
+class Point:
+    """Weights with each term's logits; or a move of the weights, with how far it moves those logits."""
 
-    def moved(length: Tensor) -> tuple[Tensor, list[Tensor]]:
-        return weights + length * direction, [old + length * step for old, step in zip(logits, changes, strict=True)]
+    weights: Tensor
+    logits: Sequence[Tensor]
 
-    # One Newton step in the length, from the full step, mends most of the error of a sampled Hessian.
-    full_weights, full_logits = moved(torch.ones_like(values))
-    slope = objective.total(2 * objective.ridge * (full_weights - objective.centre) * direction)
-    bend = objective.total(2 * objective.ridge * direction * direction)
-    for term, term_logits, change in zip(objective.terms, full_logits, changes, strict=True):
-        gradient, curvature = term.loss.derivatives(term_logits)
-        slope = slope + objective.total(gradient * change)
-        bend = bend + objective.total(curvature.times(change) * change)
-    length = (1 - ratio(slope, bend)).clamp(0.25, 3)
+    def plus(self, length: Tensor, move: "Point") -> "Point":
+        logits = [torch.addcmul(old, length, change) for old, change in zip(self.logits, move.logits, strict=True)]
+        return Point(self.weights + length * move.weights, logits)
+
+    def times(self, length: Tensor) -> "Point":
+        return Point(length * self.weights, [length * part for part in self.logits])
+
+
+def search(
+    objective: Objective, at: Point, values: Tensor, move: Point, last: Point | None
+) -> tuple[Point, Point, Tensor]:
+    """Go along `move`, and along the `last` move too, never uphill. Returns the move made, its end and the values there.
+
+    The lengths come from one Newton step with the exact Hessian, which mends most of a sampled one's error.
+    """
+    end = at.plus(torch.ones_like(values), move)
+    derivatives = [term.loss.derivatives(logits) for term, logits in zip(objective.terms, end.logits, strict=True)]
+    pull_of_ridge = 2 * objective.ridge * (end.weights - objective.centre)
+    gradient = Point(pull_of_ridge, [slope for slope, _ in derivatives])
+
+    def dot(first: Point, second: Point) -> Tensor:
+        pairs = zip([first.weights, *first.logits], [second.weights, *second.logits], strict=True)
+        return torch.stack([objective.total(a * b) for a, b in pairs]).sum(0)
+
+    def bent(along: Point) -> Point:
+        pairs = zip(derivatives, along.logits, strict=True)
+        return Point(2 * objective.ridge * along.weights, [curvature.times(part) for (_, curvature), part in pairs])
+
+    bend = bent(move)
+    slope, curve, aside = dot(gradient, move), dot(bend, move), torch.zeros_like(values)
+    if last is not None:
+        cross, last_curve = dot(bend, last), dot(bent(last), last)
+        shared = ratio(cross, curve)
+        aside = -ratio(dot(gradient, last) - shared * slope, 1.001 * last_curve - shared * cross)
+        slope = slope + aside * cross
+    best = move.times((1 - ratio(slope, curve)).clamp(0.1, 10))
+    best = best if last is None else best.plus(aside, last)
 
     for trial in range(_TRIALS + 1):
-        new_weights, new_logits = moved(length)
-        new_values = objective.values(new_weights, new_logits)
-        worse = ~(new_values <= values + 4 * torch.finfo(values.dtype).eps * values.abs())
+        end = at.plus(torch.ones_like(values), best)
+        lowered = objective.values(end.weights, end.logits)
+        worse = ~(lowered <= values + 4 * torch.finfo(values.dtype).eps * values.abs())
         if not worse.any():
             break
-        length = torch.where(worse, length / 3 if trial < _TRIALS - 1 else 0, length)
-    return new_weights, new_logits, new_values
+        # Fall back on `move` alone, which is sure to start downhill.
+        length = 3.0**-trial if trial < _TRIALS - 1 else 0.0
+        best = best.times(~worse).plus(worse * values.new_full((), length), move)
+    return best, end, lowered

@@ -78,7 +78,7 @@ def test_answer_matches_a_dense_solve(kind, solver, device):
     result = solver.minimise(objective, start)
     torch.testing.assert_close(result.weights, dense_optimum(reference, start), atol=1e-6, rtol=0)
     assert result.status is (Status.CONVERGED if solver.tolerance else Status.OUT_OF_STEPS)
-    assert result.products == result.steps * solver.cg_steps
+    assert 0 < result.products <= result.steps * solver.cg_steps
 
 
 def test_cg_solves_a_linear_system_and_survives_extra_steps():
@@ -146,3 +146,19 @@ def test_implicit_gradients_match_finite_differences(kind):
 
     ridge = torch.full((5, 1), 0.5, dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(solve, ridge, check_undefined_grad=False)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_fast_float32_kernels_reach_the_same_loss(kind):
+    objective, _, start = problem(kind, rows=5000, width=100)
+    terms = [
+        Term(t.features.float(), type(t.loss)(narrowed(t.loss.targets), t.loss.weights.float()), 3, t.offset.float())
+        for t in objective.terms
+    ]
+    found = NewtonCG().minimise(Objective(terms, objective.ridge.float(), objective.centre.float()), start.float())
+    exact = NewtonCG.fixed(10, 30).minimise(objective, start)
+    assert float(objective(found.weights.double())) == pytest.approx(float(objective(exact.weights)), rel=1e-3)
+
+
+def narrowed(targets):
+    return targets.float() if targets.is_floating_point() else targets
