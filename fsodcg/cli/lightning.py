@@ -1,7 +1,9 @@
 """`fsodcg fit`, `validate` and `test`: LightningCLI."""
 
+import json
 import logging
 import warnings
+from pathlib import Path
 from typing import Any
 
 from pytorch_lightning import Trainer
@@ -9,6 +11,8 @@ from pytorch_lightning.callbacks import RichProgressBar
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.loggers import CSVLogger
 
+from fsodcg.extractors.checkpoints import Checkpoint
+from fsodcg.meta.saving import description
 from fsodcg.stages import FewShotDataModule
 from fsodcg.stages.checkpointing import KeepCheckpoints, SafeCheckpointIO
 
@@ -26,6 +30,25 @@ class StageCLI(LightningCLI):
                 "trainer.num_sanity_val_steps": 0,
             }
         )
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        """`test` needs no configuration: a checkpoint gives the name and data that the command line leaves out."""
+        if args[0] != "test":
+            return super().parse_arguments(parser, args)
+        first = ["test", "--model=fsodcg.stages.MetaTesting"]
+        super().parse_arguments(parser, [*first, *args[1:]])
+        given = self.config.test
+        if given.ckpt_path:
+            saved = description(Checkpoint.open(given.ckpt_path).content, given.ckpt_path)
+            data = saved.get("data", {})
+            if given.data.pool or given.data.generated:  # other data has its own images, classes and shots
+                data = {key: data[key] for key in ("shots", "seeds") if key in data}
+            name = Path(str(saved.get("run", "meta"))).name.lstrip(".")  # it becomes a folder
+            model = {"class_path": "fsodcg.stages.MetaTesting", "init_args": {"name": name}}
+            super().parse_arguments(
+                parser, ["test", f"--config={json.dumps({'model': model, 'data': data})}", *args[1:]]
+            )
+        return None
 
     def _parse_ckpt_path(self) -> None:
         """Lightning would import a class that the checkpoint names, and let its settings beat the command line's."""

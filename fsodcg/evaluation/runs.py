@@ -65,6 +65,20 @@ def average_tasks(rows: Rows) -> list[dict[str, Any]]:
     ]
 
 
+def write_results(results: Rows, curve: Rows, folder: Path, root: Path) -> None:
+    """One method's tables and plots go in `folder`; its rows join those of other methods in `root`."""
+    summary = summarise(results)
+    write_csv(results, folder / "results.csv")
+    write_csv(summary, folder / "summary.csv")
+    plot_shots(summary, folder / "ap_by_shots.png")
+    if curve:
+        write_csv(curve, folder / "curves.csv")
+        plot_curves({curve[0]["method"]: curve}, folder)
+    together = summarise(merge_results(results, root / "results.csv"))
+    write_csv(together, root / "summary.csv")
+    plot_shots(together, root / "ap_by_shots.png")
+
+
 def merge_results(rows: Rows, path: Path) -> list[Any]:
     """Add rows to a results file, in place of earlier runs of the same method on the same data at the same K."""
     redone = _grouped(rows, KEYS[:3])

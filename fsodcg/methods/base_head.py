@@ -21,6 +21,9 @@ _ROWS = 128  # of each image
 _MOST_IMAGES = 3000  # which keeps the rows within a few gigabytes
 _CLASS_RIDGE, _BOX_RIDGE = 0.02, 3.0  # on summed losses, for features of unit mean square norm
 
+ShareOut = Callable[[Callable[[Any], list[Any]], Sequence[Any]], list[Any]]
+"""`share_out(work, items)` is `work(items)`, done in one process or in many."""
+
 
 @torch.no_grad()
 def fit_base_predictor(
@@ -28,9 +31,8 @@ def fit_base_predictor(
     samples: Sequence[Sample],
     classes: Sequence[str],
     cache: RegionCache | None,
-    share_out: Callable[[Callable[[Sequence[Sample]], list[Any]], Sequence[Sample]], list[Any]],
+    share_out: ShareOut,
 ) -> Predictor:
-    """`share_out(work, samples)` runs `work` on the samples, in one process or in many."""
     if len(samples) > _MOST_IMAGES:
         drawn = {
             sample.id for sample in sample_shots(Dataset(list(samples), {}), _MOST_IMAGES // len(classes), 0).samples

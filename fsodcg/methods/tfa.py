@@ -92,8 +92,10 @@ def combine(known: Predictor, fresh: Predictor) -> Predictor:
     return replace(fresh, classifier=classifier, regressor=regressor)
 
 
-def solve(solver: Solver, objective: Objective, start: Predictor, trace: Trace, hierarchical: bool = False) -> Head:
-    def head_of(weights: Tensor) -> Head:
+def solve(
+    solver: Solver, objective: Objective, start: Predictor, trace: Trace, hierarchical: bool = False
+) -> SoftmaxHead:
+    def head_of(weights: Tensor) -> SoftmaxHead:
         return SoftmaxHead(start.classes, with_weights(start, weights), hierarchical)
 
     return head_of(trace.solve(solver, objective, weights_of(start), head_of).weights)

@@ -50,21 +50,29 @@ class SGD(Solver):
     def _batches(self, objective: Objective) -> Iterator[Objective]:
         """Unbiased estimates of the objective, from groups in shuffled turns."""
         groups = [term.groups for term in objective.terms if term.groups is not None]
-        names = torch.cat(groups).unique() if len(groups) == len(objective.terms) else []
+        names = torch.cat(groups).unique() if len(groups) == len(objective.terms) else torch.zeros(0)
         while len(names) <= self.batch:
             yield objective
-        members = [[(ids == name).nonzero()[:, 0] for name in names] for ids in groups]
+        terms = [_Grouped(term, ids, names) for term, ids in zip(objective.terms, groups, strict=True)]
         generator, waiting = torch.Generator().manual_seed(0), list[int]()
         while True:
             if len(waiting) < self.batch:
                 waiting += torch.randperm(len(names), generator=generator).tolist()
             chosen, waiting = waiting[: self.batch], waiting[self.batch :]
-            rows = (torch.cat([parts[group] for group in chosen]) for parts in members)
-            terms = [_rows_of(*pair, len(names) / self.batch) for pair in zip(objective.terms, rows, strict=True)]
-            yield replace(objective, terms=terms)
+            yield replace(objective, terms=[term.batch(chosen) for term in terms])
 
 
-def _rows_of(term: Term, rows: Tensor, gain: float) -> Term:
-    targets, weights = (part.index_select(0, rows) for part in (term.loss.targets, term.loss.weights))
-    offset = None if term.offset is None else term.offset[rows]
-    return Term(term.features.index_select(0, rows), type(term.loss)(targets, gain * weights), term.outputs, offset)
+class _Grouped:
+    """A term cut into its groups once, since joining blocks is much faster than gathering rows."""
+
+    def __init__(self, term: Term, ids: Tensor, names: Tensor) -> None:
+        self.term = term
+        columns = [term.features, term.loss.targets, term.loss.weights, *([] if term.offset is None else [term.offset])]
+        self.blocks = [
+            [column[rows] for column in columns] for rows in ((ids == name).nonzero()[:, 0] for name in names)
+        ]
+
+    def batch(self, chosen: list[int]) -> Term:
+        features, targets, weights, *offset = map(torch.cat, zip(*(self.blocks[at] for at in chosen), strict=True))
+        loss = type(self.term.loss)(targets, weights * len(self.blocks) / len(chosen))
+        return Term(features, loss, self.term.outputs, *offset)

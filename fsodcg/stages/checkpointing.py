@@ -48,7 +48,7 @@ class KeepCheckpoints(CheckpointCallback):
 
 def _save(trainer: Trainer, name: str) -> None:
     folder = Path(trainer.log_dir or trainer.default_root_dir)
-    trainer.save_checkpoint(folder / name)
+    trainer.save_checkpoint(folder / name, weights_only=False)  # with the optimiser, for resuming
     if trainer.is_global_zero and folder.name.startswith("version_"):
         with replacing(folder.parent / name) as scratch:
             os.link(folder / name, scratch)

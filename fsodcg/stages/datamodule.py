@@ -8,14 +8,15 @@ from typing import Any, Literal
 import torch
 from PIL import Image
 from pytorch_lightning import LightningDataModule
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, DistributedSampler
 
+from fsodcg.bank.episodes import Episodes
 from fsodcg.bank.scene import content_digest
 from fsodcg.data import Dataset, Sample, load_image, read_dataset, sample_shots
 from fsodcg.data.splits import NOVEL_CLASSES, join_datasets, read_shot_files
 from fsodcg.data.synthetic import generate_scenes
 from fsodcg.errors import InputError
-from fsodcg.stages.sharding import Batches
+from fsodcg.stages.sharding import Batches, rank_and_count
 
 _GENERATED_CLASSES = 12
 _INSPECTED_BELOW = 10_000_000  # bytes of annotations; opening every image of a larger set takes minutes
@@ -58,11 +59,13 @@ class FewShotDataModule(LightningDataModule):
         self.seeds = list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds))
         if not self.seeds or min(self.shots, default=0) < 1:
             raise InputError("there is nothing to test; give --data.shots of 1 or more and at least one seed")
+        files = {"pool": pool, "test": test, "images": images, "shot_files": shot_files, "generated": generated}
+        self.settings = {"name": name, "novel": novel, "shots": self.shots, "seeds": self.seeds, **files}
         self.generated, self.batch_size, self.workers = generated, batch_size, workers
         self.shot_files = None if generated or shot_files is None else Path(shot_files)
         self._pool, self._test, self._novel = [pool] if isinstance(pool, str) else pool, test, novel
         self._images = None if images is None else Path(images)
-        self.episodes: torch.utils.data.Dataset[Any] | None = None  # set by meta-training, once it has a bank
+        self.episodes: Episodes | None = None  # set by meta-training, once it has a bank
 
     @cached_property
     def pool(self) -> Dataset:
@@ -124,7 +127,9 @@ class FewShotDataModule(LightningDataModule):
 
     def train_dataloader(self) -> DataLoader[Any]:
         if self.episodes is not None:
-            return DataLoader(self.episodes, batch_size=None, collate_fn=_unchanged)
+            rank, count = rank_and_count()  # Lightning's own sampler would shuffle, and repeat to fill the last step
+            turns = DistributedSampler[int](self.episodes, count, rank, shuffle=False, drop_last=True)
+            return DataLoader(self.episodes, batch_size=None, sampler=turns, collate_fn=_unchanged)
         return DataLoader(
             self.base_pool,  # type: ignore[arg-type]
             self.batch_size,

@@ -9,12 +9,13 @@ from fsodcg.extractors.fitted_base import FittedBase
 from fsodcg.methods.base_head import fit_base_predictor
 from fsodcg.stages.datamodule import FewShotDataModule
 from fsodcg.stages.sharding import shared_map
+from fsodcg.trials import Bench
 
 
 class FrozenStage(LightningModule):
     def __init__(self, name: str, extractor: Extractor | None, fit_base: bool, cache: bool) -> None:
         super().__init__()
-        self.name, self.extractor, self.fit_base = name, extractor or OwlDino(), fit_base
+        self.name, self.extractor, self.fit_base = name, extractor, fit_base
         self.cache = RegionCache() if cache else None
 
     @property
@@ -24,10 +25,10 @@ class FrozenStage(LightningModule):
             raise InputError("this stage needs its data; pass datamodule=FewShotDataModule(...) to the trainer")
         return data
 
-    def prepare_extractor(self) -> Extractor:
+    def make_bench(self) -> Bench:
         """The extractor on this process's device, with a fitted base detector if it needs one."""
-        extractor = self.extractor.to(self.trainer.strategy.root_device)
-        if not self.fit_base or extractor.predictor is not None:
-            return extractor
-        predictor = fit_base_predictor(extractor, self.data.base_pool, self.data.base_classes, self.cache, shared_map)
-        return FittedBase(extractor, predictor)
+        self.extractor = extractor = (self.extractor or OwlDino()).to(self.trainer.strategy.root_device)
+        if self.fit_base and extractor.predictor is None:
+            base = fit_base_predictor(extractor, self.data.base_pool, self.data.base_classes, self.cache, shared_map)
+            extractor = FittedBase(extractor, base)
+        return Bench(extractor, self.cache, shared_map)

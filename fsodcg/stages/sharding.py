@@ -40,7 +40,7 @@ def shared_map(work: Callable[[Sequence[T]], list[Any]], items: Sequence[T]) -> 
 
 @dataclass
 class Batches(Generic[T]):
-    """This process's share, in lists. Every process gets as many lists, so none waits forever; the last may be empty."""
+    """This process's share, in lists. Every process gets as many lists, so none hangs; the last may be empty."""
 
     items: Sequence[T]
     size: int
