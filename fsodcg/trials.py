@@ -1,6 +1,7 @@
 """Teaching at many K and seeds and scoring it all, with each image extracted once. Both meta stages run on this."""
 
 import math
+import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -36,7 +37,7 @@ class Trial:
 
     memory: Memory
     tiles: Mapping[str, int]
-    seconds: float  # spent on getting its images' regions
+    seconds: float  # spent on its images' regions and records
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,11 +73,12 @@ class Bench:
         def work(own: Sequence[str]) -> list[Any]:
             scenes, done = stream((images[digest] for digest in own), self.extractor, self.cache), []
             for digest, scene in zip(own, progress(scenes, "extracting shots", len(own)), strict=True):
+                started = time.perf_counter() - scene.seconds  # a GPU has extracted it already, in a batch
                 by_tile = {
                     tile: record_shots(scene, list(shots), {s.label: tile for s in shots}, method, self.extractor)
                     for tile, shots in wanted[digest].items()
                 }
-                done.append((by_tile, scene.seconds))
+                done.append((by_tile, time.perf_counter() - started))
             return done
 
         made = dict(zip(images, self.share_out(work, list(images)), strict=True))

@@ -5,7 +5,7 @@ Shapes: S records; G true boxes in an image; L classes; M records of the commone
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from itertools import zip_longest
 
@@ -115,11 +115,11 @@ def _rows(record: Records) -> int:
     return record.weights.shape[1]
 
 
-def _stack(made: Mapping[_Place, Records], places: Sequence[_Place], device: torch.device) -> Records:
-    """Unlike `Records.join`, this never holds more on the device than its result."""
+def _stack(made: dict[_Place, Records], places: Sequence[_Place], device: torch.device) -> Records:
+    """Unlike `Records.join`, this never holds more on the device than its result. It empties `made` as it goes."""
     widest = max((made[place] for place in places), key=_rows)
     stacked = [part.new_empty(len(places), *part.shape[1:], device=device) for part in widest.tensors().values()]
     for position, place in enumerate(places):
-        for whole, part in zip(stacked, made[place].padded(_rows(widest)).tensors().values(), strict=True):
+        for whole, part in zip(stacked, made.pop(place).padded(_rows(widest)).tensors().values(), strict=True):
             whole[position] = part[0]
     return Records(*stacked)

@@ -96,5 +96,6 @@ def join_datasets(parts: Sequence[Dataset]) -> Dataset:
 def _join_samples(group: list[Sample]) -> Sample:
     if len(group) == 1:
         return group[0]
-    arrays = {key: np.concatenate([getattr(sample, key) for sample in group]) for key in ("boxes", "crowd", "areas")}
-    return replace(group[0], labels=tuple(label for sample in group for label in sample.labels), **arrays)
+    boxes, crowd, areas = (np.concatenate([getattr(s, key) for s in group]) for key in ("boxes", "crowd", "areas"))
+    labels = tuple(label for sample in group for label in sample.labels)
+    return replace(group[0], boxes=boxes, labels=labels, crowd=crowd, areas=areas)

@@ -36,6 +36,7 @@ class MetaTraining(MetaTesting):
         held_out: The base classes kept for validation: a count, a share or names. With 0 there is no validation.
         held_out_images: The most images kept for validation.
         validation_seeds: How many sets of shots validation averages over, at each K.
+        fit_base: If the extractor has no softmax head, first fit one. A learner that needs one does so anyway.
         cache: Whether to keep regions on disk for later runs.
         curves: At meta-testing, also score the solver's steps, for the first K and seed.
         save_models: At meta-testing, save each fitted head as a model that `fsodcg detect` runs.
@@ -43,6 +44,7 @@ class MetaTraining(MetaTesting):
 
     monitor = "nAP"
     learner: Learner
+    _baseline: dict[str, float]
 
     def __init__(
         self,
@@ -55,11 +57,12 @@ class MetaTraining(MetaTesting):
         held_out: int | float | list[str] = 0.1,
         held_out_images: int = 200,
         validation_seeds: int = 2,
+        fit_base: bool = False,
         cache: bool = True,
         curves: bool = True,
         save_models: bool = False,
     ) -> None:
-        super().__init__(name, extractor, None, learner.needs_base, cache, True, curves, save_models)
+        super().__init__(name, extractor, None, fit_base or learner.needs_base, cache, True, curves, save_models)
         self.learner, self.plan, self.bank_gb, self.bank_shots = learner, episodes, bank_gb, bank_shots
         self.held_out, self.held_out_images, self.validation_seeds = held_out, held_out_images, validation_seeds
         self.drawn = 0  # episodes trained on so far, by all processes
@@ -133,7 +136,7 @@ class MetaTraining(MetaTesting):
         shots = sorted(set(listed(self.plan.shots))) if split.classes else []
         self._runs = [(k, seed) for k in shots for seed in range(max(self.validation_seeds, 1))]
         self._trials = self.bench.prepare([sample_shots(split.pool, *run, wanted) for run in self._runs], method)
-        self._baseline: dict[str, float] = {}
+        self._baseline = {}
 
     def _validate(self, method: Method, name: str) -> dict[str, float]:
         """nAP on the held-out classes and images: its mean under `name`, and at each K."""
