@@ -11,7 +11,7 @@ model:
       class_path: fsodcg.meta.MAML
       init_args:
         steps: 5
-        inner_rate: 0.05
+        inner_rate: 0.01
     episodes:
       count: 100
       shots: 1

@@ -65,7 +65,7 @@ class MAML(Guide):
         rate: The outer loop's learning rate, for Adam.
     """
 
-    def __init__(self, steps: int = 5, inner_rate: float = 0.05, rows: int = 512, rate: float = 1e-3) -> None:
+    def __init__(self, steps: int = 5, inner_rate: float = 0.01, rows: int = 512, rate: float = 1e-3) -> None:
         super().__init__()
         _algorithms()
         self.steps, self.inner_rate, self.rows, self.rate = steps, inner_rate, rows, rate
