@@ -38,8 +38,7 @@ class Report:
             elif estimate.precision < _WEAK:
                 advice.append(f'"{name}" needs more shots')
             for record, other in estimate.doubtful.items():
-                likeness = f'looks like "{other}"' if other else "looks unlike the others"
-                advice.append(f'the "{name}" in {shots[record]} may be mislabelled: it {likeness}')
+                advice.append(f'the "{name}" in {shots[record]} may be mislabelled: it looks like "{other}"')
         precisions = {name: estimates[name].precision if name in estimates else None for name in classes}
         return cls({name: counts[name] for name in classes}, precisions, advice, problems, seconds)
 

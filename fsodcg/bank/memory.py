@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from fsodcg.bank.records import IS, IS_NOT, UNKNOWN, Records, Support
+from fsodcg.bank.records import DENIED, IS, IS_NOT, UNKNOWN, Records, Support
 from fsodcg.bank.shots import Shot, lineage
 from fsodcg.extractors import Extractor
 
@@ -67,4 +67,4 @@ def _relation(label: str, kind: str, name: str, parents: Mapping[str, str]) -> i
     is_above = label in lineage(name, parents)
     if kind == "object":
         return IS if name in lineage(label, parents) else UNKNOWN if is_above else IS_NOT
-    return IS_NOT if kind == "false" and is_above else UNKNOWN
+    return DENIED if kind == "false" and is_above else UNKNOWN

@@ -10,8 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-IS, UNKNOWN, IS_NOT = 1, 0, -1
-"""How a label relates to a class: a poodle IS a dog, a dog is UNKNOWN to be a poodle, a cat IS_NOT one."""
+IS, UNKNOWN, IS_NOT, DENIED = 1, 0, -1, -2
+"""How a label relates to a class: a poodle IS a dog, a dog is UNKNOWN to be a poodle, a cat IS_NOT one.
+
+A box that the user marked as a false "poodle" is DENIED to be one.
+"""
 
 
 def exclusive_relations(classes: int, device: torch.device) -> Tensor:
@@ -76,7 +79,7 @@ class Support:
     images: Tensor  # (S,) equal for records of one image
     truths: Tensor  # (S, G, 4) the labelled boxes of each record's image, its own first; empty boxes pad
     labels: Tensor  # (S, G) indices into `relations`
-    relations: Tensor  # (L, C) IS, UNKNOWN or IS_NOT
+    relations: Tensor  # (L, C) IS, UNKNOWN, IS_NOT or DENIED
     complete: Tensor  # (S, C) bool: every object of the class is labelled in this image
     embeddings: Tensor  # (C, E) the class names as text
 

@@ -4,9 +4,9 @@ import contextlib
 import hashlib
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -35,6 +35,13 @@ class View:
     extractor: Extractor
     regions: Regions
     origin: tuple[int, int] = (0, 0)
+    _shared: dict[Callable[["View"], Tensor], Tensor] = field(default_factory=dict, init=False)
+
+    def shared(self, compute: Callable[["View"], Tensor]) -> Tensor:
+        """`compute(self)`, done once for all the heads that ask."""
+        if compute not in self._shared:
+            self._shared[compute] = compute(self)
+        return self._shared[compute]
 
     @cached_property
     def rows(self) -> Tensor:
@@ -74,10 +81,6 @@ class Scene:
         if (extractor, window) not in self._views:
             _fill([self], extractor, window)
         return self._views[extractor, window]
-
-    def drop_tiles(self) -> None:
-        """Free the tiles' regions; a large image has dozens."""
-        self._views = {key: view for key, view in self._views.items() if key[1] is None}
 
     def _key(self, extractor: Extractor, window: Window | None) -> str:
         return hashlib.sha256(f"{self.digest} {extractor.fingerprint()} {window}".encode()).hexdigest()

@@ -10,6 +10,7 @@ from fsodcg.errors import InputError
 
 if TYPE_CHECKING:
     from fsodcg.detector import FewShotDetector
+    from fsodcg.methods import Method
 
 
 def teach(
@@ -49,17 +50,23 @@ def teach(
         complain(f"note: {problem}")
 
     detector = open_model(model, **networks) if model else create(**fresh, **given(networks))
-    detector.method = _method(prior)
+    detector.method = _method(prior, detector)
     announce(detector)
     print(detector.teach(objects, parent=parent, complete=complete, false=denials, absent=absences, refit=refit))
     detector.save(out)
     print(f"Saved {out}.")
 
 
-def _method(prior: str) -> Any:
+def _method(prior: str, detector: "FewShotDetector") -> "Method":
+    from fsodcg.meta import PriorLearner, load_learner
     from fsodcg.methods import DefaultMethod
 
-    return DefaultMethod()
+    if prior in ("default", "none"):
+        return DefaultMethod(meta_learned=prior == "default")
+    learner = load_learner(prior, detector.model.extractor)
+    if not isinstance(learner, PriorLearner):
+        raise InputError(f"{prior} holds a learner for another method; train a prior with configs/prior.yaml")
+    return learner.method()
 
 
 def create(

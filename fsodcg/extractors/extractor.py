@@ -4,7 +4,8 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import torch
 from PIL import Image
@@ -13,6 +14,21 @@ from torch import Tensor
 from fsodcg.boxes import iou
 from fsodcg.extractors.predictor import Predictor
 from fsodcg.structures import Detections, Regions
+
+
+@dataclass(frozen=True)
+class Block:
+    """A run of features that are scaled together."""
+
+    start: int
+    stop: int
+    scale: float = 1.0  # its weight beside the other blocks
+    borrowed: bool = False  # whether a box that is no region takes them from the nearest one
+    part: Literal["inside", "core", "ring"] | None = None  # for three blocks that pool one feature map: where
+
+    @property
+    def columns(self) -> slice:
+        return slice(self.start, self.stop)
 
 
 class Extractor(ABC):
@@ -39,6 +55,14 @@ class Extractor(ABC):
         if boxes is None:
             return regions.features.float()
         return regions.features[iou(boxes, regions.boxes).argmax(1)].float()
+
+    def blocks(self, width: int) -> list[Block]:
+        """How rows of `width` features are made up."""
+        return [Block(0, width, 1.8, borrowed=type(self).describe is Extractor.describe)]
+
+    def objectness(self, rows: Tensor) -> Tensor:
+        """(N,): a logit for each row being any object at all."""
+        return rows.new_zeros(len(rows))
 
     @property
     def classes(self) -> Sequence[str]:

@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from fsodcg.extractors.extractor import Extractor
+from fsodcg.extractors.extractor import Block, Extractor
 from fsodcg.extractors.predictor import Predictor
 from fsodcg.packing import moved
 from fsodcg.structures import Detections, Regions
@@ -39,6 +39,12 @@ class FittedBase(Extractor):
 
     def describe(self, regions: Regions, boxes: Tensor | None = None) -> Tensor:
         return self.inner.describe(regions, boxes)
+
+    def blocks(self, width: int) -> list[Block]:
+        return self.inner.blocks(width)
+
+    def objectness(self, rows: Tensor) -> Tensor:
+        return self.inner.objectness(rows)
 
     def embed_names(self, names: Sequence[str]) -> Tensor:
         return self.inner.embed_names(names)

@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
+from torchvision.ops import nms
 
 from fsodcg.data.splits import COCO_CLASSES
 from fsodcg.errors import InputError
-from fsodcg.extractors import pooling
 from fsodcg.extractors.arithmetic import Precision, choose_precision
-from fsodcg.extractors.extractor import Extractor
+from fsodcg.extractors.extractor import Block, Extractor
+from fsodcg.extractors.pooling import pool
 from fsodcg.extractors.weights import locate
 from fsodcg.structures import Detections, Regions
 
@@ -21,6 +22,12 @@ if TYPE_CHECKING:
     from fsodcg.extractors.towers import Towers
 
 PRESETS = {"fast": (576, 336), "default": (768, 448), "accurate": (960, 672)}  # the two networks' sides
+
+_CANDIDATES, _LOWEST = 600, 0.002
+_GENERIC = (
+    *("an object", "a thing", "a photo of an object", "an animal", "a vehicle", "a person"),
+    *("background", "a hole", "a spot", "a plant", "food", "a building"),
+)
 
 
 class OwlDino(Extractor):
@@ -85,10 +92,14 @@ class OwlDino(Extractor):
     def base_embeddings(self) -> Tensor:
         return self.embed_names(self._classes)
 
+    @cached_property
+    def generic_embeddings(self) -> Tensor:
+        return self.towers.embed(list(_GENERIC))
+
     def to(self, device: torch.device | str) -> Extractor:
         if torch.device(device) != self.device:  # the best precision differs from device to device
-            vars(self).pop("towers", None)
-            vars(self).pop("base_embeddings", None)
+            for loaded in ("towers", "base_embeddings", "generic_embeddings"):
+                vars(self).pop(loaded, None)
         return super().to(device)
 
     def settings(self) -> dict[str, Any]:
@@ -113,17 +124,37 @@ class OwlDino(Extractor):
         ]
 
     def describe(self, regions: Regions, boxes: Tensor | None = None) -> Tensor:
+        """A region's own features, then DINOv2's in the box, around it and in its middle."""
         own = super().describe(regions, boxes)
         boxes = regions.boxes if boxes is None else boxes
-        return pooling.describe(own, regions.maps["patches"].float(), boxes / boxes.new_tensor(regions.size * 2))
+        return torch.cat([own, pool(regions.maps["patches"].float(), boxes / boxes.new_tensor(regions.size * 2))], dim=1)
 
-    @torch.no_grad()
+    def blocks(self, width: int) -> list[Block]:
+        config = self.towers.owl.config
+        token = 2 + config.projection_dim
+        inside = token + config.vision_config.hidden_size
+        ring, core = (inside + part * (width - inside) // 3 for part in (1, 2))
+        borrowed = [Block(2, token, borrowed=True), Block(token, inside, borrowed=True)]
+        pooled = [Block(inside, ring, 1.2, part="inside"), Block(ring, core, part="ring"), Block(core, width, part="core")]
+        return borrowed + pooled
+
     def embed_names(self, names: Sequence[str]) -> Tensor:
         return self.towers.embed([f"a photo of a {name.replace('_', ' ')}" for name in names])
 
     def score_names(self, rows: Tensor, embeddings: Tensor) -> Tensor:
-        return pooling.text_logits(rows, embeddings)
+        return (rows[..., 2 : 2 + embeddings.shape[1]] @ embeddings.T + rows[..., :1]) * rows[..., 1:2].exp()
+
+    def objectness(self, rows: Tensor) -> Tensor:
+        return self.score_names(rows, self.generic_embeddings).logsumexp(-1)
+
+    def find(self, regions: Regions) -> tuple[Tensor, Tensor, Tensor]:
+        """The base classes' boxes, scores and indices: the best pairs of a region and a name, after NMS."""
+        logits = self.score_names(regions.features.float(), self.base_embeddings)
+        best, pairs = logits.flatten().topk(min(_CANDIDATES, logits.numel()))
+        boxes, labels = regions.boxes[pairs // len(self._classes)], pairs % len(self._classes)
+        keep = nms(boxes + (max(regions.size) + 1) * labels[:, None], best, 0.5)  # shifted, so that classes never meet
+        return boxes[keep], best[keep].sigmoid(), labels[keep]
 
     def detect(self, regions: Regions) -> Detections:
-        logits = pooling.text_logits(regions.features.float(), self.base_embeddings)
-        return Detections.of(*pooling.best_by_text(regions.boxes, logits), self._classes, novel=False)
+        found = Detections.of(*self.find(regions), self._classes, novel=False) if self._classes else Detections.empty()
+        return found[found.scores > _LOWEST]

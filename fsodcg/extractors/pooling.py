@@ -1,36 +1,30 @@
-"""The default extractor's rows."""
+"""Describing any box by the patches in it and around it."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torchvision.ops import batched_nms
 
 from fsodcg.boxes import centres, from_centres, sizes
+from fsodcg.solvers.products import push
 
 
 def pool(patches: Tensor, boxes: Tensor) -> Tensor:
-    height, width, _ = patches.shape
+    """(N, 3 × width): the mean patch of each box, of the ring around it, and of its middle, each at unit length.
 
-    def cover(low: Tensor, high: Tensor, cells: int) -> Tensor:
-        edges = torch.arange(cells, device=low.device)
-        return (torch.minimum(high[:, None] * cells, edges + 1) - torch.maximum(low[:, None] * cells, edges)).relu()
-
-    area = cover(boxes[:, 1], boxes[:, 3], height)[:, :, None] * cover(boxes[:, 0], boxes[:, 2], width)[:, None]
-    return area.flatten(1) @ patches.flatten(0, 1)
-
-
-def describe(own: Tensor, patches: Tensor, boxes: Tensor) -> Tensor:
-    inside, wide, core = (pool(patches, from_centres(centres(boxes), s * sizes(boxes))) for s in (1, 1.5, 0.5))
-    blocks = [functional.normalize(block, dim=1) for block in (inside, wide - inside, core)]
-    return torch.cat([own, *blocks, sizes(boxes).clamp_min(1e-3).log() / 4], dim=1)
+    `patches` is (rows, columns, width), and `boxes` are shares of the picture.
+    """
+    centre, size = centres(boxes), sizes(boxes).clamp_min(1e-3)
+    inside, wide, core = (_cover(from_centres(centre, scale * size), *patches.shape[:2]) for scale in (1, 1.5, 0.5))
+    sums = push(torch.stack([inside, wide - inside, core], dim=1).flatten(0, 1), patches.flatten(0, 1))
+    return functional.normalize(sums, dim=1, eps=1e-6).view(boxes.shape[0], 3 * patches.shape[2])
 
 
-def text_logits(rows: Tensor, embeddings: Tensor) -> Tensor:
-    return (rows[..., 2 : 2 + embeddings.shape[1]] @ embeddings.T + rows[..., :1]) * rows[..., 1:2].exp()
+def _cover(boxes: Tensor, rows: int, columns: int) -> Tensor:
+    """(N, rows × columns): the share of each patch that each box covers."""
 
+    def along(axis: int, cells: int) -> Tensor:
+        edges = torch.arange(cells, device=boxes.device)
+        low, high = cells * boxes[:, axis, None], cells * boxes[:, axis + 2, None]
+        return (torch.minimum(high, edges + 1) - torch.maximum(low, edges)).relu()
 
-def best_by_text(boxes: Tensor, logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    rows, labels = (logits > -5.3).nonzero(as_tuple=True)
-    scores = logits[rows, labels].sigmoid()
-    keep = batched_nms(boxes[rows], scores, labels, 0.5)[:300]
-    return boxes[rows[keep]], scores[keep], labels[keep]
+    return (along(1, rows)[:, :, None] * along(0, columns)[:, None]).flatten(1)

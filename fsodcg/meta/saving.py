@@ -17,6 +17,7 @@ PREFIX = "learner."  # of the learner's tensors in its "state_dict"
 
 # The keys are written into checkpoints, so they never change.
 LEARNERS = {
+    "prior": "fsodcg.meta.prior.PriorLearner",
     "thesis": "fsodcg.meta.thesis.ThesisLearner",
     "metadet": "fsodcg.meta.metadet.MetaDet",
     "maml": "fsodcg.meta.gradient.MAML",

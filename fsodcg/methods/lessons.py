@@ -44,8 +44,7 @@ class Lesson:
         probabilities = torch.zeros(len(boxes), len(self.head.classes))
         for home in homes.unique().tolist():
             view = scene.view(extractor, tiles[home])
-            rows = extractor.describe(view.regions, boxes[homes == home].to(view.offset) - view.offset)
-            probabilities[homes == home] = self.head.classify(extractor, rows).cpu()
+            probabilities[homes == home] = self.head.classify(view, boxes[homes == home].to(view.offset) - view.offset).cpu()
         return probabilities[:, [self.head.classes.index(name) for name in self.classes]]
 
 

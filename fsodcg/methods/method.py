@@ -26,7 +26,7 @@ class Head(ABC):
         """Its detections in the view's own pixels, down to a low score. 0.5 is the default threshold."""
 
     @abstractmethod
-    def classify(self, extractor: Extractor, rows: Tensor) -> Tensor:
+    def classify(self, view: View, boxes: Tensor) -> Tensor:
         """(N, C): the probability of each class, for boxes that are known to hold some object."""
 
     def without(self, classes: Collection[str]) -> "Head":
@@ -39,7 +39,7 @@ class Estimate:
     """How a class fared on shots that were left out of the fit."""
 
     precision: float | None  # an estimate of AP50, 0 to 100; None if its shots lie in one image
-    doubtful: dict[int, str]  # records that look mislabelled, with the class each looks like ("" for none)
+    doubtful: dict[int, str]  # records that look mislabelled, with the class that each looks like
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,13 +108,17 @@ class Method(ABC):
     def fit(self, support: Support, extractor: Extractor, trace: Trace) -> Head:
         """Learn `support.classes`."""
 
+    def describe(self, view: View, boxes: Tensor | None = None) -> Tensor:
+        """The rows of these boxes, or of all regions."""
+        return view.rows if boxes is None else view.extractor.describe(view.regions, boxes)
+
     def record(self, view: View, box: Tensor, seed: int) -> Records:
         """The record of one shot; `box` is in the image's pixels."""
         box = box.to(view.offset) - view.offset
         extra, chosen, weights = self.choose(view, box, torch.Generator().manual_seed(seed))
         boxes = torch.cat([box[None], extra])
         return Records.of(
-            torch.cat([view.extractor.describe(view.regions, boxes), view.rows[chosen]]),
+            torch.cat([self.describe(view, boxes), self.describe(view)[chosen]]),
             torch.cat([boxes, view.regions.boxes[chosen]]) + view.offset,
             torch.cat([weights.new_ones(len(boxes)), weights]),
         )

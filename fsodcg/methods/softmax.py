@@ -124,5 +124,5 @@ class SoftmaxHead(Head):
         boxes, scores, labels, _ = self.predictor.detect(view.rows[seen], view.regions.boxes[seen], view.regions.size)
         return Detections.of(boxes, scores, labels, self.classes, novel=True)
 
-    def classify(self, extractor: Extractor, rows: Tensor) -> Tensor:
-        return self.predictor.probabilities(rows)[:, :-1]
+    def classify(self, view: View, boxes: Tensor) -> Tensor:
+        return self.predictor.probabilities(view.extractor.describe(view.regions, boxes))[:, :-1]
