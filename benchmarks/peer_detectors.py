@@ -1,4 +1,4 @@
-"""Other ways to detect new classes with OWL-ViT. Each takes the shots and returns a function from a view to detections."""
+"""Other ways to detect new classes with OWL-ViT. Each takes shots and returns a function from a view to detections."""
 
 import copy
 from functools import cache

@@ -22,6 +22,7 @@ from fsodcg.methods.method import Trace
 from fsodcg.methods.teaching import choose_tiles, shots_of
 from fsodcg.progress import progress
 from fsodcg.report import Report
+from fsodcg.storage.graph import write_onnx
 from fsodcg.storage.header import summarise
 from fsodcg.storage.model import Model, describe, read_model, write_model
 from fsodcg.structures import Detections
@@ -150,8 +151,7 @@ class FewShotDetector:
         Args:
             threshold: The lowest score to keep, for base and novel boxes alike. By default each has its own.
         """
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise InputError(f"the threshold is {threshold}; give one from 0 to 1")
+        _check_threshold(threshold)
         model, scene = self.model, image if isinstance(image, Scene) else Scene(image)
         with torch.no_grad():
             found = assemble(scene, scene.view(model.base).base, model.lessons, model.parents, model.extractor)
@@ -194,6 +194,11 @@ class FewShotDetector:
     def save(self, path: str | os.PathLike[str]) -> None:
         write_model(self.model, Path(path))
 
+    def export(self, path: str | os.PathLike[str], threshold: float | None = None) -> None:
+        """Write one ONNX graph from pixels to the detections that `detect` would draw."""
+        _check_threshold(threshold)
+        write_onnx(self.model, Path(path), threshold)
+
     @classmethod
     def load(
         cls,
@@ -220,6 +225,11 @@ class FewShotDetector:
         detector = cls(model.extractor, method=method, device=str(model.extractor.device))
         detector.model = model
         return detector
+
+
+def _check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f"the threshold is {threshold}; give one from 0 to 1")
 
 
 def _usable(device: str | None) -> torch.device:

@@ -59,7 +59,7 @@ def test_a_covered_base_box_is_marked_and_others_are_not(scenes):
     detector.teach(sample_shots(scenes[0], 5, 0, ["square_0"]))  # the red class
     marks = {"red": [], "blue": []}
     for sample in scenes[1].samples:
-        found = detector.detect(sample.image, threshold=0.8)
+        found = detector.detect(sample.image, threshold=0.5)
         for label, novel, superseded in zip(found.labels, found.novel, found.superseded, strict=True):
             if not novel:
                 marks[label].append(bool(superseded))

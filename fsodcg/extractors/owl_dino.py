@@ -113,21 +113,25 @@ class OwlDino(Extractor):
     def extract(self, image: Image.Image) -> Regions:
         return self.extract_batch([image])[0]
 
-    @torch.no_grad()
     def extract_batch(self, images: Sequence[Image.Image]) -> list[Regions]:
-        pixels = [torch.from_numpy(np.array(image)) for image in images]
-        outputs = zip(images, *self.towers(pixels), strict=True)
+        return self.regions([torch.from_numpy(np.array(image)) for image in images], [image.size for image in images])
+
+    @torch.no_grad()
+    def regions(self, pixels: Sequence[Tensor], sizes: Sequence[tuple[int, int]]) -> list[Regions]:
+        """The regions of (height, width, 3) pictures, with boxes scaled to `sizes`."""
         # Half precision here, not in the cache, so that cached and fresh regions are the same.
         return [
-            Regions(boxes * boxes.new_tensor(image.size * 2), features.half(), image.size, {"patches": patches.half()})
-            for image, boxes, features, patches in outputs
+            Regions(boxes * boxes.new_tensor(size * 2), features.half(), size, {"patches": patches.half()})
+            for size, boxes, features, patches in zip(sizes, *self.towers(pixels), strict=True)
         ]
 
     def describe(self, regions: Regions, boxes: Tensor | None = None) -> Tensor:
         """A region's own features, then DINOv2's in the box, around it and in its middle."""
         own = super().describe(regions, boxes)
         boxes = regions.boxes if boxes is None else boxes
-        return torch.cat([own, pool(regions.maps["patches"].float(), boxes / boxes.new_tensor(regions.size * 2))], dim=1)
+        return torch.cat(
+            [own, pool(regions.maps["patches"].float(), boxes / boxes.new_tensor(regions.size * 2))], dim=1
+        )
 
     def blocks(self, width: int) -> list[Block]:
         config = self.towers.owl.config
@@ -135,7 +139,11 @@ class OwlDino(Extractor):
         inside = token + config.vision_config.hidden_size
         ring, core = (inside + part * (width - inside) // 3 for part in (1, 2))
         borrowed = [Block(2, token, borrowed=True), Block(token, inside, borrowed=True)]
-        pooled = [Block(inside, ring, 1.2, part="inside"), Block(ring, core, part="ring"), Block(core, width, part="core")]
+        pooled = [
+            Block(inside, ring, 1.2, part="inside"),
+            Block(ring, core, part="ring"),
+            Block(core, width, part="core"),
+        ]
         return borrowed + pooled
 
     def embed_names(self, names: Sequence[str]) -> Tensor:

@@ -110,7 +110,9 @@ class PriorLearner(Learner):
         """Orthonormal directions in each borrowed block; none that the regression has not found yet."""
         found = []
         for block in (block for block in self.blocks if block.borrowed):
-            directions, strengths, _ = torch.linalg.svd(self.positions.detach()[1:, block.columns].T, full_matrices=False)
+            directions, strengths, _ = torch.linalg.svd(
+                self.positions.detach()[1:, block.columns].T, full_matrices=False
+            )
             after = self.positions.shape[1] - block.stop
             found.append(functional.pad(directions * (strengths > 0), (0, 0, block.start, after)))
         return torch.cat(found, dim=1) if found else None

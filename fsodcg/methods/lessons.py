@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import torch
+from torch import Tensor
 
 from fsodcg.bank.scene import Scene
 from fsodcg.boxes import iou
@@ -37,14 +38,16 @@ class Lesson:
         found = tiling.merge([self.head.detect(view).moved(*view.origin) for view in views], tiles)
         return found[found.named(self.classes)]
 
-    def classify(self, scene: Scene, extractor: Extractor, boxes: torch.Tensor) -> torch.Tensor:
+    def classify(self, scene: Scene, extractor: Extractor, boxes: Tensor) -> Tensor:
         """(N, classes): the probability of each class for these boxes."""
         tiles = tiling.windows(scene.image.size, self.tile) if self.tile else [None]
         homes = torch.tensor(tiling.nearest(boxes, tiles))
         probabilities = torch.zeros(len(boxes), len(self.head.classes))
         for home in homes.unique().tolist():
             view = scene.view(extractor, tiles[home])
-            probabilities[homes == home] = self.head.classify(view, boxes[homes == home].to(view.offset) - view.offset).cpu()
+            probabilities[homes == home] = self.head.classify(
+                view, boxes[homes == home].to(view.offset) - view.offset
+            ).cpu()
         return probabilities[:, [self.head.classes.index(name) for name in self.classes]]
 
 
@@ -59,10 +62,15 @@ def assemble(
     return _refine(found, scene, refiners, parents, extractor) if refiners else found
 
 
+def overlaps(earlier: Tensor, boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
+    """Which `earlier` boxes a lesson's sure boxes cover, and which of its own a stronger one does."""
+    sure = scores >= THRESHOLD
+    covered, shared = (iou(part, boxes[sure]) >= _COVERS for part in (earlier, boxes))
+    return covered.sum(1) > 0, (shared & (scores[:, None] < scores[sure])).sum(1) > 0
+
+
 def _add(earlier: Detections, new: Detections, taught: Sequence[str]) -> Detections:
-    sure = new[new.scores >= THRESHOLD]
-    covered = (iou(earlier.boxes, sure.boxes) >= _COVERS).any(1)
-    outscored = ((iou(new.boxes, sure.boxes) >= _COVERS) & (new.scores[:, None] < sure.scores)).any(1)
+    covered, outscored = overlaps(earlier.boxes, new.boxes, new.scores)
     superseded = earlier.superseded | covered | earlier.named(taught)
     return Detections.join([replace(earlier, superseded=superseded), replace(new, superseded=outscored)])
 

@@ -27,4 +27,4 @@ def coarse(features: Tensor) -> Tensor:
 
 
 def _is_large(features: Tensor) -> bool:
-    return features.dtype == torch.float32 and features.numel() >= _LARGE and not torch.compiler.is_compiling()
+    return not torch.compiler.is_compiling() and features.dtype == torch.float32 and features.numel() >= _LARGE

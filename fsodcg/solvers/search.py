@@ -30,7 +30,7 @@ class Point:
 def search(
     objective: Objective, at: Point, values: Tensor, move: Point, last: Point | None
 ) -> tuple[Point, Point, Tensor]:
-    """Go along `move`, and along the `last` move too, never uphill. Returns the move made, its end and the values there.
+    """Go along `move`, and along the `last` move too, never uphill. Returns the move made, its end, the values there.
 
     The lengths come from one Newton step with the exact Hessian, which mends most of a sampled one's error.
     """

@@ -16,7 +16,7 @@ LOG_SIZE, SIZE, OBJECTNESS, CONSENSUS = slice(-6, -4), slice(-6, -2), -2, -1
 
 
 def describe(view: View, boxes: Tensor | None = None) -> Tensor:
-    """The extractor's rows, then each box's log size and its square, its objectness, and how many regions agree on it."""
+    """The extractor's rows, then each box's log size, its square, its objectness, and how many regions agree on it."""
     regions = view.regions
     rows = view.rows if boxes is None else view.extractor.describe(regions, boxes)
     boxes = regions.boxes if boxes is None else boxes
@@ -34,7 +34,9 @@ def is_near(overlap: Tensor, inside: Tensor) -> Tensor:
 
 def shake(box: Tensor, size: tuple[int, int], seed: int) -> Tensor:
     """Copies of a box, from almost exact to far off, which teach what a good fit looks like."""
-    noise = (2 * SobolEngine(5, scramble=True, seed=seed).draw(SHAKEN) - 1) * torch.linspace(1 / SHAKEN, 1, SHAKEN)[:, None]
+    noise = (2 * SobolEngine(5, scramble=True, seed=seed).draw(SHAKEN) - 1) * torch.linspace(1 / SHAKEN, 1, SHAKEN)[
+        :, None
+    ]
     shift, growth, zoom = noise.to(box).split([2, 2, 1], dim=1)
     return clip(from_centres(centres(box) + 0.6 * shift * sizes(box), sizes(box) * (0.8 * (growth + zoom)).exp()), size)
 

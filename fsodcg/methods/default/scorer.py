@@ -68,7 +68,9 @@ class Scorer:
             bias = expert.share * _BIAS * solution[-1] - expert.mean @ slopes
             if self.nuisance is not None:
                 slopes = _without(slopes.T, self.nuisance[expert.columns]).T
-            weights = weights.index_add(0, expert.columns, slopes) + functional.pad(bias[None], (0, 0, len(weights) - 1, 0))
+            weights = weights.index_add(0, expert.columns, slopes) + functional.pad(
+                bias[None], (0, 0, len(weights) - 1, 0)
+            )
         return weights
 
 
@@ -81,7 +83,13 @@ def _without(features: Tensor, directions: Tensor) -> Tensor:
 
 
 def _expert(
-    support: Support, targets: Targets, blocks: list[Block], prior: Prior, used: Tensor, offset: Tensor, total: Tensor | float
+    support: Support,
+    targets: Targets,
+    blocks: list[Block],
+    prior: Prior,
+    used: Tensor,
+    offset: Tensor,
+    total: Tensor | float,
 ) -> Expert:
     kind, width = int(blocks[0].borrowed), support.features.shape[2]
     # A shaken copy has no borrowed features of its own, so that expert sees regions alone.
@@ -99,7 +107,9 @@ def _expert(
     mean = average @ inputs
     inputs = inputs - mean
     *spreads, size_spread = (average @ inputs.square()).split([*(b.stop - b.start for b in blocks), 4])
-    scales = [(b.scale / (spread.sum() + 1e-8).sqrt()).expand_as(spread) for b, spread in zip(blocks, spreads, strict=True)]
+    scales = [
+        (b.scale / (spread.sum() + 1e-8).sqrt()).expand_as(spread) for b, spread in zip(blocks, spreads, strict=True)
+    ]
     scale = torch.cat([*scales, _SIZE_SCALE / (size_spread + 1e-3).sqrt()])
     scale = scale if prior.scales is None else scale * prior.scales[columns]
     inputs = functional.pad(inputs * scale, (0, 1), value=_BIAS)
@@ -112,4 +122,10 @@ def _expert(
     weights = weights.repeat(1, fits) * used.repeat_interleave(len(weights) // len(used), dim=0)
     shots = support.owners.sum(0).clamp_min(1).repeat(fits).to(inputs.dtype)
     term = Term(inputs, Sigmoid(values.repeat(1, fits), weights), used.shape[1], offset[:, None])
-    return Expert(Objective([term], prior.ridge[kind] * shots ** prior.ridge_growth[kind]), columns, mean, scale, prior.share[kind] / total)
+    return Expert(
+        Objective([term], prior.ridge[kind] * shots ** prior.ridge_growth[kind]),
+        columns,
+        mean,
+        scale,
+        prior.share[kind] / total,
+    )
