@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 DEVELOPING := .venv/developing
 TASKS := aquarium bccd neu-det nwpu-vhr10 pothole uodd
 
-.PHONY: demo test lint six-tasks bench
+.PHONY: demo test lint six-tasks prior bench
 .NOTPARALLEL:
 
 demo: $(INSTALLED)
@@ -21,6 +21,10 @@ lint: $(DEVELOPING)
 six-tasks: $(INSTALLED)
 	for task in $(TASKS); do $(BIN)/fsodcg test --config configs/six_tasks/$$task.yaml $(OPTIONS) || exit; done
 	$(BIN)/fsodcg table lightning_logs/six_tasks/results.csv
+
+prior: $(INSTALLED)
+	$(BIN)/fsodcg fit --config configs/prior.yaml
+	$(BIN)/python -m fsodcg.meta.shipping lightning_logs/prior/best.ckpt
 
 bench: $(DEVELOPING)
 	$(BIN)/python benchmarks/solver.py $(OPTIONS)

@@ -6,11 +6,11 @@ model:
     learner:
       class_path: fsodcg.meta.PriorLearner
     episodes:
-      count: 250
-      shots: [1, 1, 1, 3, 5]
+      count: 200
+      shots: [1, 1, 1, 1, 2, 5]
       ways: [2, 3, 5]
       queries: 4
-    bank_shots: 20
+    bank_shots: 30
     held_out: 10
     held_out_images: 40
     validation_seeds: 1

@@ -44,7 +44,7 @@ class OwlDino(Extractor):
         precision: The arithmetic of the two networks; "auto" chooses by hardware.
     """
 
-    threshold = 0.15
+    threshold = 0.2
 
     def __init__(
         self,

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from fsodcg.bank.device import DeviceBank
 from fsodcg.bank.episodes import Episode
 from fsodcg.extractors import Extractor
 from fsodcg.methods import Method
@@ -24,6 +25,9 @@ class Learner(nn.Module, ABC):
     @abstractmethod
     def build(self, extractor: Extractor, width: int) -> None:
         """Make the parameters, on the CPU, for rows of `width` features."""
+
+    def survey(self, bank: DeviceBank) -> None:
+        """Start the parameters from statistics of the bank. It is called once, after `build`, before a new run."""
 
     @abstractmethod
     def loss(self, episode: Episode) -> Tensor:

@@ -86,6 +86,7 @@ class MetaTraining(MetaTesting):
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(seed)
                 self.learner.build(extractor, self._described["width"])
+                self.learner.survey(self.bank)
         self._prepare_validation()
 
     def configure_optimizers(self) -> torch.optim.Optimizer:

@@ -12,14 +12,14 @@ from torch.nn import functional
 
 from fsodcg.bank.records import Support
 from fsodcg.extractors import Block
-from fsodcg.methods.default.prior import Prior
 from fsodcg.solvers import NewtonCG, Objective, SquaredError, Term
 
 _ELSEWHERE = 8  # regions of each record that stand for the rest of its image
 _RIDGE, _BIAS = 0.1, 3.0
+_GAINS = {"inside": 1.5, "ring": -0.9}
 
 
-def contrast_weights(support: Support, blocks: Sequence[Block], prior: Prior, used: Tensor) -> Tensor:
+def contrast_weights(support: Support, blocks: Sequence[Block], used: Tensor) -> Tensor:
     """(D, columns): weights on raw rows, for the columns of `used`; zero if the extractor pools no ring."""
     features = support.features
     weights = features.new_zeros(features.shape[2], used.shape[1])
@@ -40,6 +40,6 @@ def contrast_weights(support: Support, blocks: Sequence[Block], prior: Prior, us
 
     steps = (on_shot[:, :2].mean(1) - on_shot[:, 2]) @ directions
     directions = directions / ((steps * owned).sum(0) / owned.sum(0).clamp_min(1)).clamp_min(0.1)
-    for part, gain in zip(("inside", "core", "ring"), prior.contrast, strict=True):
+    for part, gain in _GAINS.items():
         weights[parts[part]] = gain * directions
     return weights

@@ -34,7 +34,7 @@ class DefaultMethod(Method):
     tiles = True
 
     def __post_init__(self) -> None:
-        self._prior = None if self.meta_learned else Prior()
+        self._prior: Prior | None = None
 
     def with_prior(self, prior: Prior) -> "DefaultMethod":
         method = replace(self)
@@ -50,11 +50,12 @@ class DefaultMethod(Method):
 
     def fit(self, support: Support, extractor: Extractor, trace: Trace) -> Head:
         classes, width = len(support.classes), support.features.shape[2]
-        prior, blocks = self._prior or shipped_prior(extractor, width), extractor.blocks(width - rows.ADDED)
+        prior = self._prior or (shipped_prior(extractor, width) if self.meta_learned else None)
+        prior, blocks = prior or Prior.hand_set(width, extractor.device), extractor.blocks(width - rows.ADDED)
         targets, folds = Targets.of(support), confidence.assign_folds(support)
         scorer = Scorer.of(support, targets, blocks, prior, confidence.used_records(folds))
         text = extractor.score_names(support.features, support.embeddings)
-        trust, prototypes = naming.trust(support, targets, text, prior), fit_prototypes(support, blocks)
+        trust, prototypes = naming.trust(support, targets, text), fit_prototypes(support, blocks)
         *others, last = scorer.experts
         solved = [trace.solve(self.solver, expert.objective, expert.start()).weights for expert in others]
 

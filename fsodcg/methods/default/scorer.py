@@ -18,6 +18,8 @@ from fsodcg.solvers import Objective, Sigmoid, Term
 _BIAS = 3.0  # a large constant feature, so that the ridge hardly holds the bias
 _START = -3.0  # the logit of an average row before any shot
 _SIZE_SCALE = 0.25  # of each of the four size columns
+_CUES = (0.2, 0.3)  # the weights of objectness and consensus
+_RIDGES, _SHARES = (0.2, 0.09), (0.65, 0.35)  # of the experts on pooled and on borrowed features
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,8 @@ class Expert:
     columns: Tensor  # (E,) which features it reads
     mean: Tensor  # (E,)
     scale: Tensor  # (E,)
-    share: Tensor | float
+    nuisance: Tensor  # (E, directions)
+    share: float  # of the logit
 
     def start(self) -> Tensor:
         return self.mean.new_zeros(len(self.mean) + 1, self.objective.terms[0].outputs)
@@ -40,25 +43,23 @@ class Scorer:
 
     experts: list[Expert]
     fixed: Tensor  # (D + 1, columns) what is added to the experts' weights; the last is the bias
-    nuisance: Tensor | None
 
     @classmethod
     def of(cls, support: Support, targets: Targets, blocks: Sequence[Block], prior: Prior, used: Tensor) -> "Scorer":
         """`used`, (S, fits × C), says which records each column learns from."""
         features, average = support.features, (targets.mass / targets.mass.sum()).flatten()
-        cues = torch.stack([features.new_ones(()) * weight for weight in (prior.objectness, prior.consensus)])
-        shared = functional.pad(cues, (features.shape[2] - 2, 0)) + (0 if prior.centre is None else prior.centre)
+        shared = prior.centre + functional.pad(features.new_tensor(_CUES), (features.shape[2] - 2, 0))
         offset = features @ shared
         bias = _START - average @ offset.flatten()
         kinds = sorted({int(block.borrowed) for block in blocks}, reverse=True)
-        total = sum(prior.share[kind] for kind in kinds)
+        total = sum(_SHARES[kind] for kind in kinds)
         experts = [
             _expert(support, targets, [b for b in blocks if b.borrowed == kind], prior, used, offset + bias, total)
             for kind in kinds
         ]
-        contrast = contrast_weights(support, blocks, prior, used)
+        contrast = contrast_weights(support, blocks, used)
         biases = bias - average @ features.flatten(0, 1) @ contrast
-        return cls(experts, torch.cat([shared[:, None] + contrast, biases[None]]), prior.nuisance)
+        return cls(experts, torch.cat([shared[:, None] + contrast, biases[None]]))
 
     def fold(self, solutions: Sequence[Tensor]) -> Tensor:
         """(D + 1, columns): the weights on raw rows that the experts' solutions amount to; the last is the bias."""
@@ -66,8 +67,7 @@ class Scorer:
         for expert, solution in zip(self.experts, solutions, strict=True):
             slopes = expert.share * expert.scale[:, None] * solution[:-1]
             bias = expert.share * _BIAS * solution[-1] - expert.mean @ slopes
-            if self.nuisance is not None:
-                slopes = _without(slopes.T, self.nuisance[expert.columns]).T
+            slopes = damped(slopes.T, expert.nuisance).T
             weights = weights.index_add(0, expert.columns, slopes) + functional.pad(
                 bias[None], (0, 0, len(weights) - 1, 0)
             )
@@ -78,8 +78,8 @@ def linear(features: Tensor, weights: Tensor) -> Tensor:
     return features @ weights[:-1] + weights[-1]
 
 
-def _without(features: Tensor, directions: Tensor) -> Tensor:
-    return features - features @ directions @ directions.T
+def damped(features: Tensor, nuisance: Tensor) -> Tensor:
+    return features - features @ nuisance @ nuisance.T
 
 
 def _expert(
@@ -89,7 +89,7 @@ def _expert(
     prior: Prior,
     used: Tensor,
     offset: Tensor,
-    total: Tensor | float,
+    total: float,
 ) -> Expert:
     kind, width = int(blocks[0].borrowed), support.features.shape[2]
     # A shaken copy has no borrowed features of its own, so that expert sees regions alone.
@@ -100,8 +100,8 @@ def _expert(
     mass, values, weights, unsure, offset = (
         part[:, seen].flatten(0, 1) for part in (targets.mass, targets.values, targets.weights, targets.unsure, offset)
     )
-    if prior.nuisance is not None:
-        inputs = _without(inputs, prior.nuisance[columns])
+    nuisance = torch.block_diag(*(prior.nuisance[block.columns] for block in blocks), offset.new_zeros(4, 0))
+    inputs = damped(inputs, nuisance)
 
     average = mass / mass.sum().clamp_min(1e-6)
     mean = average @ inputs
@@ -110,8 +110,7 @@ def _expert(
     scales = [
         (b.scale / (spread.sum() + 1e-8).sqrt()).expand_as(spread) for b, spread in zip(blocks, spreads, strict=True)
     ]
-    scale = torch.cat([*scales, _SIZE_SCALE / (size_spread + 1e-3).sqrt()])
-    scale = scale if prior.scales is None else scale * prior.scales[columns]
+    scale = torch.cat([*scales, _SIZE_SCALE / (size_spread + 1e-3).sqrt()]) * prior.scales[columns]
     inputs = functional.pad(inputs * scale, (0, 1), value=_BIAS)
 
     with torch.no_grad():
@@ -120,12 +119,5 @@ def _expert(
         weights = weights * ~suspects(likeness, unsure, mass) * (1 + kind * values)
     fits = used.shape[1] // values.shape[1]
     weights = weights.repeat(1, fits) * used.repeat_interleave(len(weights) // len(used), dim=0)
-    shots = support.owners.sum(0).clamp_min(1).repeat(fits).to(inputs.dtype)
     term = Term(inputs, Sigmoid(values.repeat(1, fits), weights), used.shape[1], offset[:, None])
-    return Expert(
-        Objective([term], prior.ridge[kind] * shots ** prior.ridge_growth[kind]),
-        columns,
-        mean,
-        scale,
-        prior.share[kind] / total,
-    )
+    return Expert(Objective([term], _RIDGES[kind]), columns, mean, scale, nuisance, _SHARES[kind] / total)
