@@ -40,3 +40,21 @@ def scene_files(scenes, tmp_path_factory):
     write_coco(sample_shots(scenes[0], 3, 0), folder / "shots.json")
     write_coco(scenes[1], folder / "test.json")
     return folder
+
+
+@pytest.fixture(scope="session")
+def owl_dino():
+    """The real networks, in float32."""
+    from fsodcg.extractors import OwlDino
+
+    return OwlDino(precision="float32")
+
+
+@pytest.fixture(scope="session")
+def coins():
+    """A photo of 24 coins, and model-labelled boxes on four of them: small, large, small, large."""
+    from PIL import Image
+    from skimage import data
+
+    boxes = [[22, 33, 67, 74], [305, 15, 365, 72], [134, 109, 174, 146], [245, 95, 296, 144]]
+    return Image.fromarray(data.coins()).convert("RGB"), boxes

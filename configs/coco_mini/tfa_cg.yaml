@@ -1,4 +1,4 @@
-# For a CPU: 32 rows a shot in place of 512. Undamped full steps can diverge from a fitted base head, so they are searched.
+# For a CPU: 32 rows a shot in place of 512. Full steps can diverge from a fitted base head, so they are searched.
 model:
   init_args:
     method:

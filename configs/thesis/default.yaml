@@ -1,10 +1,10 @@
-# The method of `fsodcg teach`, on the same detector as the published ones.
+# The method of `fsodcg teach`, on the same detector as the published ones. It adds regions and features of its own.
 model:
   class_path: fsodcg.stages.MetaTesting
   init_args:
     name: default
     extractor:
-      class_path: fsodcg.extractors.FasterRCNN
+      class_path: fsodcg.extractors.OpenFasterRCNN
       init_args:
         checkpoint: lightning_logs/thesis/pretrain/last.ckpt
 data:

@@ -2,7 +2,6 @@
 model:
   init_args:
     extractor:
-      class_path: fsodcg.extractors.FasterRCNN
       init_args:
         checkpoint: lightning_logs/voc_mini/pretrain/last.ckpt
 data:

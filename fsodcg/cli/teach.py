@@ -87,6 +87,6 @@ def create(
     if base and "classes" in settings:
         raise InputError("the detector that --base names brings its own classes; leave out --classes")
     if base and one_network:
-        return FewShotDetector(detector_named(base), device=device)
+        return FewShotDetector(detector_named(base, to_teach_on=True), device=device)
     chosen = import_extractor(extractor)() if extractor else OwlDino(**settings)
     return FewShotDetector(chosen, base=base, device=device)

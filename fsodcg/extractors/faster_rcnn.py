@@ -93,12 +93,16 @@ class FasterRCNN(Extractor):
         return Predictor(tuple(self.classes), matrix("cls_score")[:, [*outputs, 0]], regressor)
 
     @property
-    def predictor(self) -> Predictor:
+    def predictor(self) -> Predictor | None:
+        return self.box_layers
+
+    @property
+    def box_layers(self) -> Predictor:
         head = self._predictor
         return replace(head, classifier=head.classifier.to(self.device), regressor=head.regressor.to(self.device))
 
     def detect(self, regions: Regions) -> Detections:
-        boxes, scores, labels, _ = self.predictor.detect(regions.features, regions.boxes, regions.size)
+        boxes, scores, labels, _ = self.box_layers.detect(regions.features, regions.boxes, regions.size)
         return Detections.of(boxes, scores, labels, self.classes, novel=False)
 
     def _encode(self, pixels: Tensor) -> tuple[ImageList, dict[str, Tensor]]:

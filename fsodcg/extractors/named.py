@@ -7,13 +7,14 @@ from fsodcg.errors import InputError
 from fsodcg.extractors.extractor import Extractor
 from fsodcg.extractors.faster_rcnn import FasterRCNN
 from fsodcg.extractors.hub_detector import HubDetector
+from fsodcg.extractors.open_rcnn import OpenFasterRCNN
 from fsodcg.extractors.torchvision_detector import TorchvisionDetector
 from fsodcg.extractors.torchvision_models import builders
 
 _WEIGHT_SUFFIXES = (".ckpt", ".pth", ".pt")
 
 
-def detector_named(text: str) -> Extractor:
+def detector_named(text: str, to_teach_on: bool = False) -> Extractor:
     """A torchvision `BUILDER` or `BUILDER:FILE`, a Faster R-CNN's file, or a Hugging Face name or folder.
 
     If a file of weights holds no class names, they are read from the `.txt` file of the same name, one a line.
@@ -23,7 +24,7 @@ def detector_named(text: str) -> Extractor:
         return TorchvisionDetector(builder, weights or None, _names_beside(weights) if weights else None)
     path = Path(text).expanduser()
     if path.is_file() or (path.suffix in _WEIGHT_SUFFIXES and not path.is_dir()):
-        return FasterRCNN(text, _names_beside(text))
+        return (OpenFasterRCNN if to_teach_on else FasterRCNN)(text, _names_beside(text))
     if path.is_dir() or (text.count("/") == 1 and not weights and not text.startswith((".", "/", "~"))):
         return HubDetector(text)
     raise InputError(

@@ -14,7 +14,7 @@ from fsodcg.data.splits import COCO_CLASSES
 from fsodcg.errors import InputError
 from fsodcg.extractors.arithmetic import Precision, choose_precision
 from fsodcg.extractors.extractor import Block, Extractor
-from fsodcg.extractors.pooling import pool
+from fsodcg.extractors.pooling import pool, pooled_blocks
 from fsodcg.extractors.weights import locate
 from fsodcg.structures import Detections, Regions
 
@@ -137,14 +137,7 @@ class OwlDino(Extractor):
         config = self.towers.owl.config
         token = 2 + config.projection_dim
         inside = token + config.vision_config.hidden_size
-        ring, core = (inside + part * (width - inside) // 3 for part in (1, 2))
-        borrowed = [Block(2, token, borrowed=True), Block(token, inside, borrowed=True)]
-        pooled = [
-            Block(inside, ring, 1.2, part="inside"),
-            Block(ring, core, part="ring"),
-            Block(core, width, part="core"),
-        ]
-        return borrowed + pooled
+        return [Block(2, token, borrowed=True), Block(token, inside, borrowed=True), *pooled_blocks(inside, width)]
 
     def embed_names(self, names: Sequence[str]) -> Tensor:
         return self.towers.embed([f"a photo of a {name.replace('_', ' ')}" for name in names])

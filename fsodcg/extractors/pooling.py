@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from fsodcg.boxes import centres, from_centres, sizes
+from fsodcg.extractors.extractor import Block
 from fsodcg.solvers.products import push
 
 
@@ -17,6 +18,12 @@ def pool(patches: Tensor, boxes: Tensor) -> Tensor:
     inside, wide, core = (_cover(from_centres(centre, scale * size), *patches.shape[:2]) for scale in (1, 1.5, 0.5))
     sums = push(torch.stack([inside, wide - inside, core], dim=1).flatten(0, 1), patches.flatten(0, 1))
     return functional.normalize(sums, dim=1, eps=1e-6).view(boxes.shape[0], 3 * patches.shape[2])
+
+
+def pooled_blocks(start: int, stop: int) -> list[Block]:
+    """The blocks of what `pool` gives, where that fills these columns of a row."""
+    ring, core = (start + part * (stop - start) // 3 for part in (1, 2))
+    return [Block(start, ring, 1.2, part="inside"), Block(ring, core, part="ring"), Block(core, stop, part="core")]
 
 
 def _cover(boxes: Tensor, rows: int, columns: int) -> Tensor:

@@ -37,6 +37,11 @@ class Predictor:
         classifier = functional.normalize(self.classifier, dim=0) if self.cosine else self.classifier
         return (self.class_inputs(rows) @ classifier).softmax(-1)
 
+    def moved(self, rows: Tensor, boxes: Tensor, size: tuple[int, int]) -> Tensor:
+        """(N, C, 4): each box, as each class's regressor would have it."""
+        deltas = (self.box_inputs(rows) @ self.regressor).unflatten(1, (-1, 4))
+        return clip(from_deltas(boxes[:, None], deltas / deltas.new_tensor(DELTA_SCALE)), size)
+
     def detect(self, rows: Tensor, boxes: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Faster R-CNN's post-processing: score above 0.05, NMS at 0.5 for each class, the best 100.
 
@@ -44,9 +49,7 @@ class Predictor:
         """
         probabilities = self.probabilities(rows)[:, :-1]
         sources, labels = (probabilities > 0.05).nonzero(as_tuple=True)
-        deltas = (self.box_inputs(rows) @ self.regressor).unflatten(1, (-1, 4))[sources, labels]
-        found = clip(from_deltas(boxes[sources], deltas / deltas.new_tensor(DELTA_SCALE)), size)
-        scores = probabilities[sources, labels]
+        found, scores = self.moved(rows, boxes, size)[sources, labels], probabilities[sources, labels]
         solid = torch.nonzero((sizes(found) >= 0.01).all(1))[:, 0]
         keep = solid[batched_nms(found[solid], scores[solid], labels[solid], 0.5)[:100]]
         return found[keep], scores[keep], labels[keep], sources[keep]

@@ -11,6 +11,7 @@ BUILT_IN = {
     "owlvit-dinov2": "fsodcg.extractors.owl_dino.OwlDino",
     "colour-blobs": "fsodcg.extractors.colour_blobs.ColourBlobs",
     "faster-rcnn": "fsodcg.extractors.faster_rcnn.FasterRCNN",
+    "open-faster-rcnn": "fsodcg.extractors.open_rcnn.OpenFasterRCNN",
     "hugging-face": "fsodcg.extractors.hub_detector.HubDetector",
     "torchvision": "fsodcg.extractors.torchvision_detector.TorchvisionDetector",
 }

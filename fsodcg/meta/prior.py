@@ -20,6 +20,7 @@ from fsodcg.methods.default.targets import Targets
 from fsodcg.solvers import attach_gradient
 
 _SURVEYED = 1000  # records
+_SOLVER, _CG_STEPS = DefaultMethod().solver, 15  # for the optimum, and for its gradient
 
 
 class PriorLearner(Learner):
@@ -66,8 +67,8 @@ class PriorLearner(Learner):
         targets = Targets.of(support)
         scorer = Scorer.of(support, targets, self.blocks, prior, torch.ones_like(support.owners, dtype=torch.long))
         with torch.no_grad():
-            optima = [DefaultMethod().solver.minimise(each.objective, each.start()).weights for each in scorer.experts]
-        solutions = [attach_gradient(each.objective, at, 15) for each, at in zip(scorer.experts, optima, strict=True)]
+            optima = [_SOLVER.minimise(each.objective, each.start()).weights for each in scorer.experts]
+        solutions = [attach_gradient(each.objective, at, _CG_STEPS) for each, at in zip(scorer.experts, optima, strict=True)]
         texts = [self.extractor.score_names(part.features, support.embeddings) for part in (support, query)]
         strange = strangeness(query.features, self.blocks, fit_prototypes(support, self.blocks))
         trust = naming.trust(support, targets, texts[0])

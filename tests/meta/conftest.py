@@ -16,18 +16,19 @@ def doubled(value):
     return value.double() if torch.is_tensor(value) and value.is_floating_point() else value
 
 
-@pytest.fixture(scope="session")
-def trained(tmp_path_factory):
+def fitted(learner, folder, shots=1):
     """A stage after two episodes, and its checkpoint."""
-    stage = MetaTraining(
-        ThesisLearner(damping=10), "tiny", ColourBlobs(), EpisodePlan(2, ways=3), held_out=0, cache=False
-    )
+    stage = MetaTraining(learner, "tiny", ColourBlobs(), EpisodePlan(2, shots, ways=3), held_out=0, cache=False)
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
     trainer = Trainer(accelerator="cpu", max_epochs=1, enable_checkpointing=False, **quiet)
     trainer.fit(stage, FewShotDataModule(generated=24))
-    file = tmp_path_factory.mktemp("run") / "last.ckpt"
-    trainer.save_checkpoint(file, weights_only=False)
-    return stage, file
+    trainer.save_checkpoint(folder / "last.ckpt", weights_only=False)
+    return stage, folder / "last.ckpt"
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    return fitted(ThesisLearner(damping=10), tmp_path_factory.mktemp("run"))
 
 
 @pytest.fixture
