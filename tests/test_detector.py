@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torchvision.ops import box_iou
 
 from fsodcg import FewShotDetector, InputError
 from fsodcg.data import Dataset, sample_shots
@@ -57,15 +58,13 @@ def test_teaching_changes_no_base_detection(taught, scenes):
 def test_a_covered_base_box_is_marked_and_others_are_not(scenes):
     detector = tiny()
     detector.teach(sample_shots(scenes[0], 5, 0, ["square_0"]))  # the red class
-    marks = {"red": [], "blue": []}
+    marks = []
     for sample in scenes[1].samples:
-        found = detector.detect(sample.image, threshold=0.5)
-        for label, novel, superseded in zip(found.labels, found.novel, found.superseded, strict=True):
-            if not novel:
-                marks[label].append(bool(superseded))
-    assert any(marks["red"])
-    assert marks["blue"]
-    assert not any(marks["blue"])
+        found = detector.detect(sample.image)
+        covered = (box_iou(found.boxes[~found.novel], found.boxes[found.novel]) >= 0.5).any(1)
+        assert torch.equal(found.superseded[~found.novel], covered)
+        marks += covered.tolist()
+    assert set(marks) == {True, False}
 
 
 def test_a_name_taught_anew_is_scored_by_its_novel_boxes_alone(scenes):

@@ -24,7 +24,7 @@ class Block:
     stop: int
     scale: float = 1.0  # its weight beside the other blocks
     borrowed: bool = False  # whether a box that is no region takes them from the nearest one
-    part: Literal["inside", "core", "ring"] | None = None  # for three blocks that pool one feature map: where
+    part: Literal["inside", "core", "ring"] | None = None  # for three blocks that pool `maps["patches"]`: where
 
     @property
     def columns(self) -> slice:

@@ -8,6 +8,8 @@ from fsodcg.boxes import centres, from_centres, sizes
 from fsodcg.extractors.extractor import Block
 from fsodcg.solvers.products import push
 
+WIDE, CORE = 1.5, 0.5  # the outside of the ring and the middle, in box sizes
+
 
 def pool(patches: Tensor, boxes: Tensor) -> Tensor:
     """(N, 3 × width): the mean patch of each box, of the ring around it, and of its middle, each at unit length.
@@ -15,7 +17,7 @@ def pool(patches: Tensor, boxes: Tensor) -> Tensor:
     `patches` is (rows, columns, width), and `boxes` are shares of the picture.
     """
     centre, size = centres(boxes), sizes(boxes).clamp_min(1e-3)
-    inside, wide, core = (_cover(from_centres(centre, scale * size), *patches.shape[:2]) for scale in (1, 1.5, 0.5))
+    inside, wide, core = (_cover(from_centres(centre, scale * size), *patches.shape[:2]) for scale in (1, WIDE, CORE))
     sums = push(torch.stack([inside, wide - inside, core], dim=1).flatten(0, 1), patches.flatten(0, 1))
     return functional.normalize(sums, dim=1, eps=1e-6).view(boxes.shape[0], 3 * patches.shape[2])
 

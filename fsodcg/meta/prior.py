@@ -68,7 +68,9 @@ class PriorLearner(Learner):
         scorer = Scorer.of(support, targets, self.blocks, prior, torch.ones_like(support.owners, dtype=torch.long))
         with torch.no_grad():
             optima = [_SOLVER.minimise(each.objective, each.start()).weights for each in scorer.experts]
-        solutions = [attach_gradient(each.objective, at, _CG_STEPS) for each, at in zip(scorer.experts, optima, strict=True)]
+        solutions = [
+            attach_gradient(each.objective, at, _CG_STEPS) for each, at in zip(scorer.experts, optima, strict=True)
+        ]
         texts = [self.extractor.score_names(part.features, support.embeddings) for part in (support, query)]
         strange = strangeness(query.features, self.blocks, fit_prototypes(support, self.blocks))
         trust = naming.trust(support, targets, texts[0])

@@ -15,7 +15,7 @@ from pytorch_lightning.callbacks import ModelCheckpoint
 
 from fsodcg.errors import InputError
 from fsodcg.evaluation import score_detections
-from fsodcg.extractors import FasterRCNN, detector_named
+from fsodcg.extractors import FasterRCNN, OpenFasterRCNN, detector_named
 from fsodcg.extractors.rcnn_network import Architecture
 from fsodcg.extractors.registry import from_spec, spec_of
 from fsodcg.stages.datamodule import FewShotDataModule
@@ -196,3 +196,12 @@ def train_on_two_processes(checkpoint, out):
 
 if __name__ == "__main__":
     train_on_two_processes(*map(Path, sys.argv[1:]))
+
+
+def test_the_open_extractor_adds_regions_and_keeps_the_base_detections(trained):
+    file, data, _ = trained
+    plain, opened, image = FasterRCNN(str(file)), OpenFasterRCNN(str(file)), data.test.samples[0].image
+    few, many = plain.extract(image), opened.extract(image)
+    assert len(many.boxes) == len(few.boxes) + 324
+    assert opened.detect(many).to_list() == plain.detect(few).to_list() != []
+    torch.testing.assert_close(opened.describe(many, many.boxes), opened.describe(many), atol=1e-4, rtol=0)

@@ -12,6 +12,7 @@ from fsodcg.methods.default import rows
 from fsodcg.methods.default.familiarity import strangeness
 from fsodcg.methods.default.refinement import oddness
 from fsodcg.methods.default.scorer import linear
+from fsodcg.methods.default.snapping import snap
 from fsodcg.methods.method import Head
 from fsodcg.structures import Detections
 
@@ -42,6 +43,7 @@ class SigmoidHead(Head):
         logits, sources = self.logits(view, features).T.topk(min(_KEPT, len(features)))
         deltas = oddness(features[:, rows.LOG_SIZE][sources], self.usual[:, None]) @ self.moves
         boxes = clip(from_deltas(regions.boxes[sources], deltas), regions.size)
+        boxes = snap(view, boxes, self.weights[:, :-1], self.trust)
         scores = self._calibrated(suppress(boxes, logits.sigmoid()).T).T
         labels = torch.arange(len(self.classes), device=boxes.device)[:, None].expand_as(scores)
         return boxes.flatten(0, 1), scores.flatten(), labels.flatten()
@@ -74,7 +76,7 @@ def blend(learned: Tensor, text: Tensor, trust: Tensor, strange: Tensor | float 
 def suppress(boxes: Tensor, scores: Tensor) -> Tensor:
     """Gaussian soft NMS on (C, N) boxes sorted by score, then a penalty for being a part of a stronger box.
 
-    Soft NMS takes boxes one by one. A few rounds on all pairs at once, each ranked by the last, come to the same.
+    Soft NMS takes boxes one by one. A few rounds on all pairs at once, each ranked by the last, give the same AP.
     """
     shared, area = intersections(boxes, boxes), areas(boxes).clamp_min(1e-6)
     harm = (shared / (area[:, :, None] + area[:, None] - shared)).square() / 0.3

@@ -20,11 +20,16 @@ def describe(view: View, boxes: Tensor | None = None) -> Tensor:
     regions = view.regions
     rows = view.rows if boxes is None else view.extractor.describe(regions, boxes)
     boxes = regions.boxes if boxes is None else boxes
-    log_size = (sizes(boxes) / boxes.new_tensor(regions.size)).clamp_min(1e-3).log() + 2
     sources = boxes if boxes is regions.boxes else regions.boxes[iou(boxes, regions.boxes).argmax(1)]
     consensus = iou(sources, regions.boxes).square().square().sum(1).clamp_min(1).log()
     cues = torch.stack([view.extractor.objectness(rows), consensus], dim=1)
-    return torch.cat([rows, log_size, log_size.square() / 2, cues], dim=1)
+    return torch.cat([rows, size_columns(sizes(boxes) / boxes.new_tensor(regions.size)), cues], dim=1)
+
+
+def size_columns(shares: Tensor) -> Tensor:
+    """(..., 4), from widths and heights as shares of the picture's."""
+    log_size = shares.clamp_min(1e-3).log() + 2
+    return torch.cat([log_size, log_size.square() / 2], dim=-1)
 
 
 def is_near(overlap: Tensor, inside: Tensor) -> Tensor:
