@@ -149,13 +149,14 @@ class OwlDino(Extractor):
         return self.score_names(rows, self.generic_embeddings).logsumexp(-1)
 
     def find(self, regions: Regions) -> tuple[Tensor, Tensor, Tensor]:
-        """The base classes' boxes, scores and indices: the best pairs of a region and a name, after NMS."""
+        """Boxes, scores and indices of the best pairs of a region and a base class. Those to drop score 0."""
         logits = self.score_names(regions.features.float(), self.base_embeddings)
         best, pairs = logits.flatten().topk(min(_CANDIDATES, logits.numel()))
         boxes, labels = regions.boxes[pairs // len(self._classes)], pairs % len(self._classes)
-        keep = nms(boxes + (max(regions.size) + 1) * labels[:, None], best, 0.5)  # shifted, so that classes never meet
-        return boxes[keep], best[keep].sigmoid(), labels[keep]
+        kept = nms(boxes + (max(regions.size) + 1) * labels[:, None], best, 0.5)  # shifted, so that classes never meet
+        scores = best.sigmoid() * torch.zeros_like(best).index_fill(0, kept, 1)
+        return boxes, scores * (scores > _LOWEST), labels
 
     def detect(self, regions: Regions) -> Detections:
         found = Detections.of(*self.find(regions), self._classes, novel=False) if self._classes else Detections.empty()
-        return found[found.scores > _LOWEST]
+        return found[found.scores > 0]

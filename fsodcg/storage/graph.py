@@ -20,9 +20,6 @@ from fsodcg.methods.lessons import THRESHOLD, overlaps
 from fsodcg.packing import moved
 from fsodcg.storage.model import Model
 
-Found = tuple[Tensor, ...]
-"""Boxes, scores and labels."""
-
 _SIZE = (1000, 1000)  # every step is blind to the image's proportions, so boxes are scaled to them last
 
 
@@ -40,20 +37,23 @@ class Graph(nn.Module):
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         view = View(self.extractor, self.extractor.regions([image], [_SIZE])[0])
-        found: Found = torch.zeros(0, 4), torch.zeros(0), torch.zeros(0, dtype=torch.long)
+        # Shapes stay fixed until the end: a box that is not to be shown gets the score 0.
+        boxes, scores, labels = torch.zeros(0, 4), torch.zeros(0), torch.zeros(0, dtype=torch.long)
         if self.extractor.classes:
-            found = self.extractor.find(view.regions)
-            found = _select(found, self._passes(found[1], self.extractor.threshold))
+            boxes, scores, labels = self.extractor.find(view.regions)
+            scores = scores * self._passes(scores, self.extractor.threshold)
         for lesson in (lesson for lesson in self.lessons if not lesson.refines):
-            boxes, scores, own = lesson.head.find(view)
-            labels = self._indices(lesson.head.classes)[own]
-            covered, outscored = overlaps(found[0], boxes, scores * (labels >= 0))
-            retaught = torch.tensor([name in lesson.classes for name in self.names])[found[2]]
-            new = _select((boxes, scores, labels), (labels >= 0) & ~outscored & self._passes(scores, THRESHOLD))
-            found = tuple(map(torch.cat, zip(_select(found, ~(covered | retaught)), new, strict=True)))
-        boxes, scores, labels = found
+            new_boxes, new_scores, own = lesson.head.find(view)
+            new_labels = self._indices(lesson.head.classes)[own]
+            new_scores = new_scores * (new_labels >= 0)
+            covered, outscored = overlaps(boxes, new_boxes, new_scores)
+            retaught = torch.tensor([name in lesson.classes for name in self.names])[labels]
+            shown = torch.cat([~covered & ~retaught, ~outscored & self._passes(new_scores, THRESHOLD)])
+            boxes, labels = torch.cat([boxes, new_boxes]), torch.cat([labels, new_labels])
+            scores = torch.cat([scores, new_scores]) * shown
         size = torch.stack([torch.scalar_tensor(image.shape[axis]) for axis in (1, 0, 1, 0)])
-        return boxes / torch.tensor(_SIZE * 2) * size, scores, self._finest(view, boxes, labels)
+        labels, shown = self._finest(view, boxes, labels), scores > 0
+        return (boxes / torch.tensor(_SIZE * 2) * size)[shown], scores[shown], labels[shown]
 
     def _indices(self, names: Iterable[str]) -> Tensor:
         return torch.tensor([self.names.index(name) if name else -1 for name in names])  # a forgotten class has no name
@@ -67,18 +67,11 @@ class Graph(nn.Module):
             return labels
         names = [name for head in heads for name in head.classes]
         children, parents = self._indices(names), self._indices(self.parents.get(name, "") for name in names)
-        # One more box, because the runtime cannot pool none.
-        boxes = torch.cat([view.regions.boxes[:1], boxes])
         probabilities = torch.cat([head.classify(view, boxes) for head in heads], dim=1)
-        labels = torch.cat([torch.zeros(1, dtype=torch.long), labels])
         for _ in set(self.parents.values()):  # the tree is no deeper than that
             best, child = (probabilities * (labels[:, None] == parents)).max(1)
             labels = torch.where(best >= THRESHOLD, children[child], labels)
-        return labels[1:]
-
-
-def _select(found: Found, keep: Tensor) -> Found:
-    return tuple(part[keep] for part in found)
+        return labels
 
 
 def write_onnx(model: Model, path: Path, threshold: float | None) -> None:

@@ -38,7 +38,7 @@ class SigmoidHead(Head):
         return blend(linear(features, self.weights.T), text, self.trust, strange)
 
     def find(self, view: View) -> tuple[Tensor, Tensor, Tensor]:
-        """Boxes, scores and class indices: the same number for each class, so that it can be exported."""
+        """Boxes, scores and class indices: the same number for each class, for exporting. Those to drop score 0."""
         features, regions = view.shared(rows.describe), view.regions
         logits, sources = self.logits(view, features).T.topk(min(_KEPT, len(features)))
         deltas = oddness(features[:, rows.LOG_SIZE][sources], self.usual[:, None]) @ self.moves
@@ -46,11 +46,11 @@ class SigmoidHead(Head):
         boxes = snap(view, boxes, self.weights[:, :-1], self.trust)
         scores = self._calibrated(suppress(boxes, logits.sigmoid()).T).T
         labels = torch.arange(len(self.classes), device=boxes.device)[:, None].expand_as(scores)
-        return boxes.flatten(0, 1), scores.flatten(), labels.flatten()
+        return boxes.flatten(0, 1), (scores * (scores > _LOWEST)).flatten(), labels.flatten()
 
     def detect(self, view: View) -> Detections:
         boxes, scores, labels = self.find(view)
-        keep = (scores > _LOWEST).nonzero()[:, 0]
+        keep = scores.nonzero()[:, 0]
         keep = keep[scores[keep].argsort(descending=True, stable=True)]
         return Detections.of(boxes[keep], scores[keep], labels[keep], self.classes, novel=True)
 
