@@ -180,6 +180,28 @@ def more_shots():
         yield {"task": task, **row, "whole pool": precision(taught(pool, complete=True), test)}
 
 
+def presets():
+    """Each preset, on the shots of seed 0."""
+    for preset in ("fast", "default", "accurate"):
+        extractor, row = OwlDino(preset=preset), {}
+        for task in TASKS:
+            detector = FewShotDetector(extractor, device=GIVEN.device)
+            detector.teach(shots(task))
+            row[task] = precision(detector, data(task, "test"))
+        yield {"preset": preset, **row, "mean": mean(row.values())}
+
+
+def precisions():
+    """Models taught at this machine's precision and run at each, on every other test image; the mean of three seeds."""
+    models = {task: [taught(shots(task, 5, seed)).model for seed in SEEDS] for task in TASKS}
+    for name in dict.fromkeys([EXTRACTOR.precision, "float32", "int8"]):
+        extractor, row = OwlDino(precision=name).to(GIVEN.device), {}
+        for task in TASKS:
+            detectors = [FewShotDetector.of(replace(m, extractor=extractor, base=extractor)) for m in models[task]]
+            row[task] = mean(precision(each, Dataset(data(task, "test").samples[::2], {})) for each in detectors)
+        yield {"run in": name, **row, "mean": mean(row.values())}
+
+
 def own_detector():
     """With DETR as the base detector: novel classes on the default extractor's regions, and on DETR's own."""
     detr = detector_named("facebook/detr-resnet-50")
@@ -193,9 +215,8 @@ def own_detector():
 
 
 if __name__ == "__main__":
-    STUDIES = {
-        study.__name__: study for study in (scores, names, growth, corrections, splits, tiles, more_shots, own_detector)
-    }
+    ALL = scores, names, growth, corrections, splits, tiles, more_shots, presets, precisions, own_detector
+    STUDIES = {study.__name__: study for study in ALL}
     parser = options(__doc__)
     parser.add_argument("--studies", nargs="+", choices=STUDIES, default=list(STUDIES))
     GIVEN, EXTRACTOR = parser.parse_args(), OwlDino()

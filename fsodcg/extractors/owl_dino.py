@@ -21,7 +21,8 @@ from fsodcg.structures import Detections, Regions
 if TYPE_CHECKING:
     from fsodcg.extractors.towers import Towers
 
-PRESETS = {"fast": (576, 336), "default": (768, 448), "accurate": (960, 672)}  # the two networks' sides
+# DINOv2's side, and whether to mirror. OWL-ViT loses 3 to 5 AP at other sides than the one it was trained at.
+PRESETS = {"fast": (280, False), "default": (448, False), "accurate": (448, True)}
 
 _CANDIDATES, _LOWEST = 600, 0.002
 _GENERIC = (
@@ -37,9 +38,10 @@ class OwlDino(Extractor):
         classes: The base classes, by name; null for COCO's 80.
         owlvit: A model's name on the hub, or a folder.
         dinov2: A model's name on the hub, or a folder.
-        preset: Sets the two sides, trading speed for accuracy.
+        preset: Sets `dinov2_side` and `mirror`, trading speed for accuracy.
         owlvit_side: Images are scaled to this square for OWL-ViT; a multiple of 32.
         dinov2_side: The same for DINOv2; a multiple of 14.
+        mirror: Look at the mirrored image too, which gives twice the regions.
         revisions: The revision to insist on, by "owlvit" and "dinov2".
         precision: The arithmetic of the two networks; "auto" chooses by hardware.
     """
@@ -52,8 +54,9 @@ class OwlDino(Extractor):
         owlvit: str = "google/owlvit-base-patch32",
         dinov2: str = "facebook/dinov2-small",
         preset: Literal["fast", "default", "accurate"] = "default",
-        owlvit_side: int | None = None,
+        owlvit_side: int = 768,
         dinov2_side: int | None = None,
+        mirror: bool | None = None,
         revisions: dict[str, str] | None = None,
         precision: Precision = "auto",
     ) -> None:
@@ -63,9 +66,10 @@ class OwlDino(Extractor):
         self._sources = {"owlvit": owlvit, "dinov2": dinov2}
         if preset not in PRESETS:
             raise InputError(f"there is no preset {preset!r}; choose from {', '.join(PRESETS)}")
-        self._sides = {
-            "owlvit_side": owlvit_side or PRESETS[preset][0],
-            "dinov2_side": dinov2_side or PRESETS[preset][1],
+        self._looks: dict[str, Any] = {
+            "owlvit_side": owlvit_side,
+            "dinov2_side": dinov2_side or PRESETS[preset][0],
+            "mirror": PRESETS[preset][1] if mirror is None else mirror,
         }
         self._revisions, self._precision = revisions or {}, precision
 
@@ -86,7 +90,7 @@ class OwlDino(Extractor):
         from fsodcg.extractors.towers import Towers
 
         owlvit, dinov2 = (folder for folder, _, _ in self._weights.values())
-        return Towers(owlvit, dinov2, list(self._sides.values()), self.precision, self.device)
+        return Towers(owlvit, dinov2, self.precision, self.device, **self._looks)
 
     @cached_property
     def base_embeddings(self) -> Tensor:
@@ -104,11 +108,11 @@ class OwlDino(Extractor):
 
     def settings(self) -> dict[str, Any]:
         names = {key: name for key, (_, name, _) in self._weights.items()}
-        return {"classes": list(self._classes), **names, **self._sides, "revisions": self.identity()["revisions"]}
+        return {"classes": list(self._classes), **names, **self._looks, "revisions": self.identity()["revisions"]}
 
     def identity(self) -> dict[str, Any]:
         revisions = {key: revision for key, (_, _, revision) in self._weights.items()}
-        return {**self._sides, "revisions": revisions, "precision": self.precision}
+        return {**self._looks, "revisions": revisions, "precision": self.precision}
 
     def extract(self, image: Image.Image) -> Regions:
         return self.extract_batch([image])[0]

@@ -18,14 +18,23 @@ AttentionInterface.register("fsodcg_by_head", arithmetic.attend_by_head)
 class Towers(nn.Module):
     """Only the two vision transformers run in `precision`; boxes, heads and text stay in float32."""
 
-    def __init__(self, owlvit: Path, dinov2: Path, sides: Sequence[int], precision: str, device: torch.device) -> None:
+    def __init__(
+        self,
+        owlvit: Path,
+        dinov2: Path,
+        precision: str,
+        device: torch.device,
+        owlvit_side: int,
+        dinov2_side: int,
+        mirror: bool,
+    ) -> None:
         super().__init__()
         logging.disable_progress_bar()
         self.tokenizer = AutoTokenizer.from_pretrained(owlvit)
         self.owl = OwlViTForObjectDetection.from_pretrained(owlvit, dtype=torch.float32)
         self.dino = Dinov2Model.from_pretrained(dinov2, dtype=torch.float32)
-        self.sides, self.device = sides, device
-        cells = sides[0] // self.owl.config.vision_config.patch_size
+        self.owlvit_side, self.dinov2_side, self.mirror, self.device = owlvit_side, dinov2_side, mirror, device
+        cells = owlvit_side // self.owl.config.vision_config.patch_size
         self.box_bias = nn.Buffer(self.owl.compute_box_bias(cells, cells))
         self.eval().requires_grad_(False).to(device)
 
@@ -45,9 +54,17 @@ class Towers(nn.Module):
         - features, (B, R, E): the text logit's shift and log scale, the class embedding, and the token;
         - DINOv2's patches, (B, rows, columns, width).
         """
-        large = torch.cat([_resized(image[None].permute(0, 3, 1, 2), self.sides[0]) for image in images])
-        small = _resized(large, self.sides[1])
+        large = torch.cat([_resized(image[None].permute(0, 3, 1, 2), self.owlvit_side) for image in images])
+        boxes, features, patches = self._look(large)
+        if self.mirror:
+            flipped, more, seen = self._look(large.flip(3))
+            left, top, right, bottom = flipped.unbind(2)
+            boxes = torch.cat([boxes, torch.stack([1 - right, top, 1 - left, bottom], dim=2)], dim=1)
+            features, patches = torch.cat([features, more], dim=1), (patches + seen.flip(2)) / 2
+        return boxes, features, patches
 
+    def _look(self, large: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        small = _resized(large, self.dinov2_side)
         vision, head = self.owl.owlvit.vision_model, self.owl.class_head
         pixels = self._normalised(large, constants.OPENAI_CLIP_MEAN, constants.OPENAI_CLIP_STD)
         hidden = vision.post_layernorm(vision(pixels, interpolate_pos_encoding=True).last_hidden_state).float()
@@ -61,7 +78,7 @@ class Towers(nn.Module):
         ]
 
         pixels = self._normalised(small, constants.IMAGENET_DEFAULT_MEAN, constants.IMAGENET_DEFAULT_STD)
-        cells = self.sides[1] // self.dino.config.patch_size
+        cells = self.dinov2_side // self.dino.config.patch_size
         patches = self.dino(pixels).last_hidden_state[:, 1:].unflatten(1, (cells, cells))
         return from_centres(centre, size).clamp(0, 1), torch.cat(features, dim=2), patches.float()
 

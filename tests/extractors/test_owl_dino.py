@@ -35,6 +35,15 @@ def test_boxes_and_scores_are_those_of_transformers(owl_dino):
     assert functional.cosine_similarity(regions.maps["patches"].float().flatten(0, 1), patches).min() > 0.99
 
 
+def test_the_accurate_preset_adds_the_mirrored_images_regions(owl_dino):
+    both = OwlDino(preset="accurate", precision="float32").extract(CAT)
+    plain, flipped = owl_dino.extract(CAT), owl_dino.extract(CAT.transpose(Image.Transpose.FLIP_LEFT_RIGHT))
+    back = flipped.boxes[:, [2, 1, 0, 3]] * torch.tensor([-1, 1, -1, 1]) + torch.tensor([CAT.width, 0] * 2)
+    assert (both.boxes - torch.cat([plain.boxes, back])).abs().mean() < 0.05
+    patches = (plain.maps["patches"] + flipped.maps["patches"].flip(1)) / 2
+    assert (both.maps["patches"] - patches).abs().mean() < 0.01
+
+
 def test_pooling_is_the_mean_over_the_covered_patches():
     patches = torch.randn(8, 8, 5, generator=torch.Generator().manual_seed(0))
     inside, wide, core = (patches[edge:-edge, edge:-edge].sum((0, 1)) for edge in (2, 1, 3))

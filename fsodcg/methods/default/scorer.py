@@ -18,7 +18,7 @@ from fsodcg.solvers import Objective, Sigmoid, Term
 _BIAS = 3.0  # a large constant feature, so that the ridge hardly holds the bias
 _START = -3.0  # the logit of an average row before any shot
 _SIZE_SCALE = 0.25  # of each of the four size columns
-_CUES = (0.2, 0.3)  # the weights of objectness and consensus
+_CUES = (0.2, 0.4)  # the weights of objectness and consensus
 _RIDGES, _SHARES = (0.2, 0.09), (0.65, 0.35)  # of the experts on pooled and on borrowed features
 
 
