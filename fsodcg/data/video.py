@@ -42,12 +42,12 @@ def writing_video(path: Path, source: Path, every: int) -> Iterator[Callable[[Im
     import av
 
     with ExitStack() as stack:
-        opened = []
+        opened: list[Callable[[av.VideoFrame], None]] = []
 
         def add(picture: Image.Image) -> None:
             if not opened:
                 with av.open(str(source.absolute())) as original:
-                    rate = Fraction(original.streams.video[0].average_rate or 25, every).limit_denominator(1001)
+                    rate = Fraction(float(original.streams.video[0].average_rate or 25) / every).limit_denominator(1001)
                 scratch = stack.enter_context(replacing(path, durable=False))
                 container = stack.enter_context(av.open(str(scratch.absolute()), "w", "mp4"))
                 width, height = (side + side % 2 for side in picture.size)  # the codec needs even sides

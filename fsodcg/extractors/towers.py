@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -31,8 +32,8 @@ class Towers(nn.Module):
         super().__init__()
         logging.disable_progress_bar()
         self.tokenizer = AutoTokenizer.from_pretrained(owlvit)
-        self.owl = OwlViTForObjectDetection.from_pretrained(owlvit, dtype=torch.float32)
-        self.dino = Dinov2Model.from_pretrained(dinov2, dtype=torch.float32)
+        self.owl: Any = OwlViTForObjectDetection.from_pretrained(owlvit, dtype=torch.float32)
+        self.dino: Any = Dinov2Model.from_pretrained(dinov2, dtype=torch.float32)
         self.owlvit_side, self.dinov2_side, self.mirror, self.device = owlvit_side, dinov2_side, mirror, device
         cells = owlvit_side // self.owl.config.vision_config.patch_size
         self.box_bias = nn.Buffer(self.owl.compute_box_bias(cells, cells))

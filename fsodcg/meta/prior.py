@@ -1,6 +1,7 @@
 """Meta-learning for the default method."""
 
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -85,7 +86,7 @@ class PriorLearner(Learner):
         return DefaultMethod(meta_learned=False)
 
     def optimiser(self) -> torch.optim.Optimizer:
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [self.scales, self.sharpness]},
             {"params": [self.centre], "lr": self.rate / 3},
             {"params": [self.nuisance], "lr": self.rate / 5, "weight_decay": 0.0},

@@ -21,7 +21,9 @@ def assert_found(found, file):
     expected = EXPECTED[file]
     assert len(found) == len(expected) > 0
     for wanted in expected:
-        row = (found.boxes - torch.tensor(wanted["box"])).abs().sum(1).add(~found.named([wanted["label"]]) * 99).argmin()
+        row = (
+            (found.boxes - torch.tensor(wanted["box"])).abs().sum(1).add(~found.named([wanted["label"]]) * 99).argmin()
+        )
         got = found.to_list()[row]
         assert got["box"] == pytest.approx(wanted["box"], abs=0.5)
         assert got["score"] == pytest.approx(wanted["score"], abs=0.01)

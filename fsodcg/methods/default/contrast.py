@@ -16,7 +16,7 @@ from fsodcg.solvers import NewtonCG, Objective, SquaredError, Term
 
 _ELSEWHERE = 8  # regions of each record that stand for the rest of its image
 _RIDGE, _BIAS = 0.1, 3.0
-_GAINS = {"inside": 1.5, "ring": -0.9}
+_INSIDE_GAIN, _RING_GAIN = 1.5, -0.9
 
 
 def contrast_weights(support: Support, blocks: Sequence[Block], used: Tensor) -> Tensor:
@@ -40,6 +40,5 @@ def contrast_weights(support: Support, blocks: Sequence[Block], used: Tensor) ->
 
     steps = (on_shot[:, :2].mean(1) - on_shot[:, 2]) @ directions
     directions = directions / ((steps * owned).sum(0) / owned.sum(0).clamp_min(1)).clamp_min(0.1)
-    for part, gain in _GAINS.items():
-        weights[parts[part]] = gain * directions
+    weights[parts["inside"]], weights[parts["ring"]] = _INSIDE_GAIN * directions, _RING_GAIN * directions
     return weights

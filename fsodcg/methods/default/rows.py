@@ -39,9 +39,8 @@ def is_near(overlap: Tensor, inside: Tensor) -> Tensor:
 
 def shake(box: Tensor, size: tuple[int, int], seed: int) -> Tensor:
     """Copies of a box, from almost exact to far off, which teach what a good fit looks like."""
-    noise = (2 * SobolEngine(5, scramble=True, seed=seed).draw(SHAKEN) - 1) * torch.linspace(1 / SHAKEN, 1, SHAKEN)[
-        :, None
-    ]
+    strengths = torch.linspace(1 / SHAKEN, 1, SHAKEN)[:, None]
+    noise = (2 * SobolEngine(5, scramble=True, seed=seed).draw(SHAKEN) - 1) * strengths
     shift, growth, zoom = noise.to(box).split([2, 2, 1], dim=1)
     return clip(from_centres(centres(box) + 0.6 * shift * sizes(box), sizes(box) * (0.8 * (growth + zoom)).exp()), size)
 
