@@ -35,11 +35,11 @@ class Towers(nn.Module):
         self.owl: Any = OwlViTForObjectDetection.from_pretrained(owlvit, dtype=torch.float32)
         self.dino: Any = Dinov2Model.from_pretrained(dinov2, dtype=torch.float32)
         self.owlvit_side, self.dinov2_side, self.mirror, self.device = owlvit_side, dinov2_side, mirror, device
-        cells = owlvit_side // self.owl.config.vision_config.patch_size
+        vision: Any = self.owl.owlvit.vision_model
+        cells = owlvit_side // vision.config.patch_size
         self.box_bias = nn.Buffer(self.owl.compute_box_bias(cells, cells))
         self.eval().requires_grad_(False).to(device)
 
-        vision = self.owl.owlvit.vision_model
         if vision.config.hidden_act == "quick_gelu":
             for layer in vision.encoder.layers:
                 layer.mlp.activation_fn = _QuickGelu()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -9,6 +10,7 @@ from fsodcg.bank.records import Support
 from fsodcg.extractors import Block
 
 _GUESS = 0.55  # the cosine between two objects of a class, before any two have been seen
+_ALIKE, _VETO = 0.62, 25.0
 
 
 def appearance(features: Tensor, blocks: Sequence[Block]) -> Tensor:
@@ -19,14 +21,22 @@ def appearance(features: Tensor, blocks: Sequence[Block]) -> Tensor:
 
 def fit_prototypes(support: Support, blocks: Sequence[Block]) -> Tensor:
     """(C, A + 1): each class's mean appearance, then the cosine to it that a new object should reach."""
-    shots = support.owners.sum(0, keepdim=True).T.clamp_min(1)
-    looks = appearance(support.features[:, 0], blocks)
-    mean = support.owners.T.to(looks.dtype) @ looks / shots
+    looks, owners = appearance(support.features[:, 0], blocks), support.owners.to(support.features.dtype)
+    mean = owners.T @ looks / owners.sum(0).clamp_min(1)[:, None]
     length = mean.norm(dim=1, keepdim=True).clamp_min(1e-6)
-    between_shots = (shots * length.square() - 1 + _GUESS) / shots
-    return functional.pad(mean / length, (0, 1)) + functional.pad(between_shots / length, (mean.shape[1], 0))
+    # Shots of one image share its light and its camera, so they say nothing of how alike new objects will be.
+    apart = (support.images[:, None] != support.images).to(looks.dtype)
+    cosines, pairs = ((owners * (table @ owners)).sum(0) for table in (apart * (looks @ looks.T), apart))
+    images = (owners / ((1 - apart) @ owners).clamp_min(1)).sum(0).clamp_min(1)
+    expected = (_GUESS + (images - 1) * cosines / pairs.clamp_min(1)) / images
+    return torch.cat([mean, expected[:, None]], dim=1) / length
 
 
 def strangeness(features: Tensor, blocks: Sequence[Block], prototypes: Tensor) -> Tensor:
     """(..., C): how far each row falls short of that cosine."""
     return (prototypes[:, -1] - appearance(features, blocks) @ prototypes[:, :-1].T).relu()
+
+
+def veto(strange: Tensor, prototypes: Tensor) -> Tensor:
+    """A further penalty, which no name can lift, for classes whose shots look much alike."""
+    return _VETO * (prototypes[:, -1] - _ALIKE).relu() * strange

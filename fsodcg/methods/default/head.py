@@ -9,7 +9,7 @@ from torch import Tensor
 from fsodcg.bank.scene import View
 from fsodcg.boxes import areas, clip, from_deltas, intersections
 from fsodcg.methods.default import rows
-from fsodcg.methods.default.familiarity import strangeness
+from fsodcg.methods.default.familiarity import strangeness, veto
 from fsodcg.methods.default.refinement import oddness
 from fsodcg.methods.default.scorer import linear
 from fsodcg.methods.default.snapping import snap
@@ -35,7 +35,7 @@ class SigmoidHead(Head):
     def logits(self, view: View, features: Tensor) -> Tensor:
         text = view.extractor.score_names(features, self.embeddings)
         strange = strangeness(features, view.extractor.blocks(features.shape[1] - rows.ADDED), self.prototypes)
-        return blend(linear(features, self.weights.T), text, self.trust, strange)
+        return blend(linear(features, self.weights.T), text, self.trust, strange) - veto(strange, self.prototypes)
 
     def find(self, view: View) -> tuple[Tensor, Tensor, Tensor]:
         """Boxes, scores and class indices: the same number for each class, for exporting. Those to drop score 0."""

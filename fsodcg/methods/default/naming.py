@@ -16,5 +16,6 @@ def trust(support: Support, targets: Targets, text: Tensor) -> Tensor:
         return text.new_zeros(len(support.classes))
     shots = support.owners.sum(0).clamp_min(1)
     level = (text.masked_fill(~targets.hit[..., None], -20).amax(1) * support.owners).sum(0) / shots
-    # A single shot teaches little, so its name is trusted sooner.
-    return _LEAST + _EARNED * torch.sigmoid(level - _HALFWAY + 1.25 / shots)
+    # Few shots say little about a name. How the other names fare says whether the network knows such photos.
+    known = torch.sigmoid(level - _HALFWAY).mean()
+    return _LEAST + (_EARNED + 0.1 * known / shots) * torch.sigmoid(level - _HALFWAY + (6 * known - 1.15) / shots)
