@@ -6,6 +6,7 @@ from functools import cache
 from statistics import correlation, mean
 from unittest import mock
 
+import numpy as np
 import torch
 from common import TASKS, options, shots_file
 from PIL import Image
@@ -126,10 +127,8 @@ def corrections():
 
 
 def overlaps_own_class(found, sample):
-    same = torch.tensor([[label == true for true in sample.labels] for label in found.labels]).reshape(
-        len(found), len(sample.labels)
-    )
-    return ((iou(found.boxes, torch.tensor(sample.boxes).float()) > 0.1) & same).any(1)
+    same = np.array(found.labels, dtype=object)[:, None] == np.array(sample.labels, dtype=object)
+    return ((iou(found.boxes, torch.tensor(sample.boxes).float()) > 0.1) & torch.from_numpy(same)).any(1)
 
 
 def splits():
