@@ -48,3 +48,11 @@ def test_suppression_is_close_to_soft_nms_one_box_at_a_time():
     agrees = (found - torch.tensor([expected[row] for row in range(40)])).abs() < 0.01
     assert agrees.sum() >= 32  # chains of overlapping boxes may be taken in another order
     assert (found - scores).abs().mean() > 0.1
+
+
+def test_a_box_around_several_stronger_ones_is_lowered_and_one_around_a_single_one_is_not():
+    first, second, around = [0.0, 0, 10, 10], [80.0, 80, 90, 90], [0.0, 0, 100, 100]
+    boxes = torch.tensor([[first, second, around], [first, [200.0, 200, 210, 210], around]])
+    group, single = suppress(boxes, torch.tensor([0.9, 0.8, 0.6]).expand(2, -1))[:, 2].tolist()
+    assert group < 0.31
+    assert single > 0.59

@@ -74,7 +74,7 @@ def blend(learned: Tensor, text: Tensor, trust: Tensor, strange: Tensor | float 
 
 
 def suppress(boxes: Tensor, scores: Tensor) -> Tensor:
-    """Gaussian soft NMS on (C, N) boxes sorted by score, then a penalty for being a part of a stronger box.
+    """Gaussian soft NMS on (C, N) boxes sorted by score, then penalties for a part and a group of stronger boxes.
 
     Soft NMS takes boxes one by one. A few rounds on all pairs at once, each ranked by the last, give the same AP.
     """
@@ -85,4 +85,6 @@ def suppress(boxes: Tensor, scores: Tensor) -> Tensor:
     for _ in range(3):
         lowered = scores * (-(harm * ahead).sum(2)).exp()
         ahead = lowered[:, None] > lowered[:, :, None]
-    return lowered * (1 - 0.7 * (shared / area[:, :, None] * ahead).amax(2)) * (area > 1e-3)
+    part = (shared / area[:, :, None] * ahead).amax(2)
+    members = ahead & (shared > 0.8 * area[:, None]) & (area[:, None] < 0.5 * area[:, :, None])
+    return lowered * (1 - 0.7 * part) * (1 - 0.5 * (members.sum(2) > 1)) * (area > 1e-3)
