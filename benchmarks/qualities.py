@@ -82,7 +82,7 @@ def names():
         blank = {name: f"class_{number}" for number, name in enumerate(lesson.counts())}
         row = {"task": task, "named": precision(taught(lesson), test)}
         row["class_N"] = precision(taught(renamed(lesson, blank)), renamed(test, blank))
-        with mock.patch.object(EXTRACTOR, "score_names", lambda rows, names: rows[..., :1] * names[:, 0] * 0):
+        with mock.patch("fsodcg.methods.default.naming.trust", lambda _, __, text: text.new_zeros(text.shape[2])):
             yield row | {"no text": precision(taught(lesson), test)}
 
 
