@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from fsodcg.errors import InputError
 from fsodcg.hardware import has_bfloat16, has_onednn
@@ -45,27 +46,38 @@ class PackedLinear(nn.Module):
 
 
 class Int8Linear(nn.Module):
-    """A linear layer in 8-bit integers, with a scale for each token and for each output.
+    """A linear layer on (images, tokens, width) in 8-bit integers, with a scale for each token and for each output.
 
-    One scale for all tokens would be spent on the few huge ones that vision transformers have.
+    One scale for all tokens would be spent on the few huge ones that vision transformers have. An MLP's two layers
+    cause most of the error, so each gets more care. The one that widens takes what an image's tokens share round in
+    float32. The one that narrows follows an activation: few codes go to negative inputs, and it overwrites them.
     """
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
-        self.bias = linear.bias
-        # Seven bits, because processors without VNNI add pairs of products in 16 bits.
-        self.scales = linear.weight.abs().amax(1).clamp_min(1e-12) / 63
+        self.bias, self.narrows = linear.bias, linear.out_features < linear.in_features
+        self.exact = linear.weight if linear.out_features > linear.in_features else None
+        self.zero = 32 if self.narrows else 128
+        # Short of 127, because processors without VNNI add pairs of products in 16 bits, and clip the sum.
+        self.scales = linear.weight.abs().amax(1).clamp_min(1e-12) / 105
         self.zeros = torch.zeros_like(self.scales, dtype=torch.long)
-        codes = (linear.weight / self.scales[:, None]).round().to(torch.int8)
-        self.packed = torch.ops.onednn.qlinear_prepack(codes, [1024, linear.in_features])
+        codes = (linear.weight / self.scales[:, None]).round()
+        self.offset = -self.zero * codes.sum(1) * self.scales  # oneDNN would sum this again at every call
+        self.packed = torch.ops.onednn.qlinear_prepack(codes.to(torch.int8), [1024, linear.in_features])
 
     def forward(self, inputs: Tensor) -> Tensor:
-        scale = torch.maximum(inputs.amax(-1, keepdim=True), -inputs.amin(-1, keepdim=True)).clamp_min(1e-12) / 127
-        codes = (inputs / scale).add_(128.5).to(torch.uint8)
+        shared: Tensor = self.bias
+        if self.exact is not None:
+            mean = inputs.mean(1, keepdim=True)
+            inputs, shared = inputs - mean, functional.linear(mean, self.exact, self.bias)
+        highest, lowest = inputs.amax(-1, keepdim=True), inputs.amin(-1, keepdim=True)
+        scale = torch.maximum(highest / (255 - self.zero), lowest / -self.zero).clamp_min(1e-12)
+        codes = torch.mul(inputs, 1 / scale, out=inputs if self.narrows else None).add_(self.zero + 0.5)
+        codes = codes.short().byte()  # twice as fast as the direct conversion
         products = torch.ops.onednn.qlinear_pointwise(
-            codes, 1.0, 128, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
+            codes, 1.0, 0, self.packed, self.scales, self.zeros, self.offset, 1.0, 0, torch.float32, "none", [], ""
         )
-        return torch.addcmul(self.bias, products, scale, out=products)
+        return torch.addcmul(shared, products, scale, out=products)
 
 
 def attend_by_head(
