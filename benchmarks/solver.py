@@ -33,7 +33,9 @@ def load(file, extractor, blocks, softmax):
     scenes = stream([sample.image for sample in dataset.samples], extractor, RegionCache())
     for scene, sample in zip(progress(scenes, "extracting", len(dataset.samples)), dataset.samples, strict=True):
         view = scene.view(extractor)
-        overlap, nearest = iou(view.regions.boxes.cpu(), torch.tensor(sample.boxes).float()).max(1)
+        overlaps = iou(view.regions.boxes.cpu(), torch.tensor(sample.boxes).float())
+        overlaps[overlaps.argmax(0), range(len(sample.boxes))] = 1  # scikit-learn refuses a class with no row
+        overlap, nearest = overlaps.max(1)
         named = torch.tensor([classes.index(label) for label in sample.labels])
         labels.append(torch.where(overlap >= 0.5, named[nearest], len(classes)))
         rows.append(view.rows[:, blocks].clone())
