@@ -29,8 +29,8 @@ class NewtonCG(Solver):
     """
 
     steps: int = 60
-    cg_steps: int = 14
-    rows: int | None = 1500
+    cg_steps: int = 12
+    rows: int | None = 2000
     search: bool = True
     tolerance: float = 1e-4
     damping: float = 0.0
