@@ -180,13 +180,13 @@ def more_shots():
 
 
 def presets():
-    """Each preset, on the shots of seed 0."""
+    """Each preset, on the shots of seed 0 and every other test image."""
     for preset in ("fast", "default", "accurate"):
         extractor, row = OwlDino(preset=preset), {}
         for task in TASKS:
             detector = FewShotDetector(extractor, device=GIVEN.device)
             detector.teach(shots(task))
-            row[task] = precision(detector, data(task, "test"))
+            row[task] = precision(detector, Dataset(data(task, "test").samples[::2], {}))
         yield {"preset": preset, **row, "mean": mean(row.values())}
 
 
