@@ -26,6 +26,10 @@ def data(task, part):
     return read_dataset(GIVEN.data / task / f"{part}.json")
 
 
+def half_test(task):
+    return Dataset(data(task, "test").samples[::2], {})
+
+
 def shots(task, k=5, seed=0):
     return read_dataset(shots_file(GIVEN.data, task, k, seed))
 
@@ -160,11 +164,8 @@ def mosaic(samples, columns=6, rows=5):
 
 def tiles():
     """Mosaics of nwpu-vhr10, whose objects are about 30 pixels across, with tiles and without."""
-    lesson, test = (
-        only(shots("nwpu-vhr10"), ["airplane", "ship", "storage_tank", "tennis_court", "vehicle"]),
-        data("nwpu-vhr10", "test"),
-    )
-    part = Dataset(test.samples[::2], {})
+    lesson = only(shots("nwpu-vhr10"), ["airplane", "ship", "storage_tank", "tennis_court", "vehicle"])
+    part = half_test("nwpu-vhr10")
     row = {"separate images": precision(taught(lesson), part)}
     row["mosaic, tiles"] = precision(taught([mosaic(lesson.samples)]), [mosaic(part.samples)])
     with mock.patch("fsodcg.methods.tiling.choose_tile", return_value=0):
@@ -186,7 +187,7 @@ def presets():
         for task in TASKS:
             detector = FewShotDetector(extractor, device=GIVEN.device)
             detector.teach(shots(task))
-            row[task] = precision(detector, Dataset(data(task, "test").samples[::2], {}))
+            row[task] = precision(detector, half_test(task))
         yield {"preset": preset, **row, "mean": mean(row.values())}
 
 
@@ -197,7 +198,7 @@ def precisions():
         extractor, row = OwlDino(precision=name).to(GIVEN.device), {}
         for task in TASKS:
             detectors = [FewShotDetector.of(replace(m, extractor=extractor, base=extractor)) for m in models[task]]
-            row[task] = mean(precision(each, Dataset(data(task, "test").samples[::2], {})) for each in detectors)
+            row[task] = mean(precision(each, half_test(task)) for each in detectors)
         yield {"run in": name, **row, "mean": mean(row.values())}
 
 

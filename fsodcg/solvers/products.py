@@ -6,7 +6,7 @@ from torch import Tensor
 from fsodcg.hardware import has_bfloat16, has_onednn
 
 _LARGE = 200_000  # entries from which a kernel's speed matters more than its start-up
-_NARROW, _SLICES = 48, 8
+_NARROW, _SLICES = 48, 8  # up to this many outputs, `pull` cuts the rows into this many slices
 
 
 def push(features: Tensor, weights: Tensor) -> Tensor:
@@ -20,9 +20,8 @@ def pull(features: Tensor, slope: Tensor) -> Tensor:
     """`features.T @ slope`, reading the large matrix in its own order."""
     if slope.shape[1] <= _NARROW and _is_tuned(features, slope):
         # MKL shares out so narrow a product badly among threads, but a batch of slices well.
-        count = min(_SLICES, len(features))
-        whole = len(features) - len(features) % count
-        left, right = (part[:whole].unflatten(0, (count, -1)) for part in (slope, features))
+        whole = len(features) - len(features) % _SLICES
+        left, right = (part[:whole].unflatten(0, (_SLICES, whole // _SLICES)) for part in (slope, features))
         return (left.mT @ right).sum(0).addmm_(slope[whole:].T, features[whole:]).T
     return (slope.T.to(features.dtype) @ features).T.to(slope.dtype)
 
